@@ -1,0 +1,133 @@
+"""Finding faces at whatever size and orientation they have, as cheaply as the photo allows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sameface import geometry
+from sameface.errors import FaceError
+from sameface.images import Photo
+from sameface.models.aligner import Aligner
+from sameface.models.detectors import Detector
+from sameface.types import Face, FaceChoice, Floats, Pixels
+
+# A second face at least this share of the largest one's side makes a photo ambiguous.
+COMPARABLE = 0.5
+_CANVASES = (192, 640, 1280)
+# On the first canvas the photo gets a margin, since detectors miss faces that fill the frame.
+_FIRST_FILLS = (0.85, 0.55)
+_MIN_SCORE = 0.3
+_MIN_BELIEF = 0.3
+_SURE = 0.6
+# Below this size on a canvas, a comparable second face could have been missed.
+_WELL_SEEN = 36
+_CROWD = 8  # the most faces examined to choose one
+
+
+class _Sighting(NamedTuple):
+    face: Face
+    belief: float  # the detector's score, times the aligner's probability that the face is upright
+
+
+class FaceFinder:
+    def __init__(self, detector: Detector, aligner: Aligner) -> None:
+        self._detector, self._aligner = detector, aligner
+
+    def one(self, photo: Photo, choice: FaceChoice) -> Face:
+        """The face that the photo is of. Never the one that scores best: that would let a held-up photo log in."""
+        faces = self._search(photo, choice)[0]
+        if not faces:
+            raise FaceError("No face was found.")
+        if choice == "center":
+            return min(faces, key=lambda face: _off_centre(face.box, photo))
+        rivals = [face for face in faces if face.size >= COMPARABLE * faces[0].size]
+        if choice == "only" and len(rivals) > 1:
+            raise FaceError(
+                "There is more than one face of comparable size. Crop the photo, or choose the largest or center face."
+            )
+        return faces[0]
+
+    def every(self, photo: Photo) -> list[Face]:
+        """All faces, largest first."""
+        faces, turns = self._search(photo, "largest")
+        finest = next((side for side in _CANVASES[1:] if side >= max(photo.width, photo.height)), _CANVASES[-1])
+        for side, fill in ((_CANVASES[0], _FIRST_FILLS[0]), (finest, 1.0)):
+            for face, belief in self._scan(photo, side, fill, turns, None):
+                if belief >= _SURE and not any(geometry.overlap(face.box[None], seen.box[None]) > 0.2 for seen in faces):
+                    faces.append(face)
+        return sorted(faces, key=lambda face: -face.size)
+
+    def _search(self, photo: Photo, choice: FaceChoice) -> tuple[list[Face], int]:
+        """Widen the search until one view is convincing. Returns its faces and its quarter turns."""
+        longest = max(photo.width, photo.height)
+        views = [(_CANVASES[0], fill) for fill in _FIRST_FILLS]
+        views += [(side, 1.0) for below, side in zip(_CANVASES, _CANVASES[1:], strict=False) if longest > below]
+        best: tuple[float, list[_Sighting], int] = (0.0, [], 0)
+        for side, fill in views:
+            for turns in range(4):
+                sightings = self._scan(photo, side, fill, turns, choice)
+                if not sightings:
+                    continue
+                well_seen = side == views[-1][0] or sightings[0].face.size * side * fill / longest >= _WELL_SEEN
+                belief = max(sighting.belief for sighting in sightings)
+                # Most photos are upright, so another orientation has to be clearly better.
+                merit = belief * (1.0 if well_seen else 0.7) * (0.85 if turns else 1.0)
+                if merit > best[0]:
+                    best = merit, sightings, turns
+                if belief >= _SURE and turns == 0:
+                    if well_seen:
+                        return [sighting.face for sighting in sightings], 0
+                    break
+            if best[0] >= 0.7:
+                break
+        return [sighting.face for sighting in best[1]], best[2]
+
+    def _scan(self, photo: Photo, side: int, fill: float, turns: int, choice: FaceChoice | None) -> list[_Sighting]:
+        """The believable faces on one canvas that matter to `choice`, largest first."""
+        canvas, to_photo = _canvas(photo, side, fill, turns)
+        found = self._detector(canvas, _MIN_SCORE)
+        ends = geometry.transform(found.boxes.reshape(-1, 2, 2), to_photo)
+        boxes = np.concatenate([ends.min(axis=1), ends.max(axis=1)], axis=1)
+        sizes = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) ** 0.5
+        order = np.argsort([_off_centre(box, photo) for box in boxes] if choice == "center" else -sizes)
+        sightings: list[_Sighting] = []
+        for index in order[: _CROWD if choice else None]:
+            if choice and sightings and (choice != "only" or sizes[index] < COMPARABLE * sightings[0].face.size):
+                break
+            rough = geometry.transform(found.landmarks[index], to_photo)
+            pixels, scale = photo.view(geometry.CROP_SIDE / max(sizes[index], 1))
+            to_view = geometry.resizing(scale, scale)
+            aligned = self._aligner(pixels, geometry.transform(rough, to_view))
+            score = float(found.scores[index])
+            if (belief := score * aligned.upright) >= (_SURE if sightings else _MIN_BELIEF):
+                landmarks = geometry.transform(aligned.landmarks, geometry.invert(to_view))
+                sightings.append(_Sighting(Face(boxes[index], landmarks, score, aligned.covering, aligned.blur), belief))
+        return sightings
+
+
+def aligned_crop(photo: Photo, face: Face) -> Pixels:
+    """The 112 px crop that a recogniser reads."""
+    matrix = geometry.fit_similarity(face.landmarks)
+    pixels, scale = photo.view(geometry.scale_of(matrix))
+    return geometry.warp(pixels, geometry.compose(matrix, geometry.resizing(1 / scale, 1 / scale)))
+
+
+def _off_centre(box: Floats, photo: Photo) -> float:
+    left, top, right, bottom = box.tolist()
+    return float(np.hypot(left + right - photo.width, top + bottom - photo.height))
+
+
+def _canvas(photo: Photo, side: int, fill: float, turns: int) -> tuple[Pixels, Floats]:
+    """The photo centred on a black square and turned, with the transform back to the photo."""
+    scale = side * fill / max(photo.width, photo.height)
+    if side > _CANVASES[0]:
+        scale = min(scale, 2.0)
+    width, height = max(round(photo.width * scale), 1), max(round(photo.height * scale), 1)
+    left, top = (side - width) // 2, (side - height) // 2
+    canvas = np.zeros((side, side, 3), np.uint8)
+    canvas[top : top + height, left : left + width] = geometry.resize(photo.view(0.75 * scale)[0], width, height)
+    to_canvas = geometry.resizing(width / photo.width, height / photo.height)
+    to_canvas[:, 2] += (left, top)
+    turn, middle = (-1j) ** turns, complex(side - 1, side - 1) / 2
+    to_canvas = geometry.compose(geometry.similarity(turn, middle * (1 - turn)), to_canvas)
+    return np.ascontiguousarray(np.rot90(canvas, turns)), geometry.invert(to_canvas)

@@ -1,0 +1,172 @@
+"""Decoding: any accepted source becomes RGB uint8, turned by its EXIF orientation."""
+
+import io
+import math
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from sameface.errors import ImageError
+from sameface.types import Pixels
+
+Source: TypeAlias = "str | os.PathLike[str] | bytes | Image.Image | Pixels | Photo"
+
+MAX_PIXELS = 80_000_000
+MAX_BYTES = 100_000_000
+MIN_SIDE = 16
+MAX_ASPECT = 20
+SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .png .webp .heic .heif .hif .avif .tif .tiff .bmp .gif .jp2 .ppm .pgm".split()
+)
+# Pillow also knows formats that start other programs, such as EPS.
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
+# A first decode keeps this many pixels on the long side, which is enough for nearly every face.
+_WORKING_SIDE = 900
+
+pillow_heif.register_heif_opener()
+
+
+class Photo:
+    """A decoded picture. A large JPEG stays at reduced scale until `view` asks for more."""
+
+    def __init__(self, source: Source) -> None:
+        self._encoded = b""
+        self._scale = 1.0
+        if isinstance(source, str | os.PathLike):
+            source = read_bytes(Path(source))
+        if isinstance(source, bytes | bytearray | memoryview):
+            self._encoded = bytes(source)
+            self._pixels, self._scale = _decode(self._encoded, None)
+        elif isinstance(source, Image.Image):
+            _check_size(*source.size)
+            with _decoding():
+                self._pixels = _to_rgb(ImageOps.exif_transpose(source))
+        elif isinstance(source, np.ndarray):
+            self._pixels = _from_array(source)
+        else:
+            raise ImageError(f"Expected a path, bytes, a PIL image or an RGB array, got {type(source).__name__}.")
+        self.height, self.width = (round(side / self._scale) for side in self._pixels.shape[:2])
+
+    @classmethod
+    def of(cls, source: Source) -> "Photo":
+        return source if isinstance(source, Photo) else cls(source)
+
+    def view(self, scale: float = 1.0) -> tuple[Pixels, float]:
+        """The pixels at `scale` of full size or more, and the scale that they have."""
+        if self._scale < min(scale, 1.0):
+            self._pixels, self._scale = _decode(self._encoded, scale)
+        return self._pixels, self._scale
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise ImageError("This is a folder, not a photo.")
+        _check_bytes(status.st_size)
+        with path.open("rb") as file:
+            return file.read(status.st_size or MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise ImageError(f"The file cannot be read: {getattr(error, 'strerror', error)}.") from error
+
+
+def encode_jpeg(pixels: Pixels, quality: int = 92) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=quality)
+    return buffer.getvalue()
+
+
+def find_photos(paths: Iterable[Path]) -> Iterator[Path]:
+    """Files as given, and the photos below folders in sorted order, without hidden ones."""
+    for path in paths:
+        if path.is_dir():
+            yield from _photos_below(path, frozenset())
+        else:
+            yield path
+
+
+def _photos_below(folder: Path, above: frozenset[str]) -> Iterator[Path]:
+    real = os.path.realpath(folder)
+    if real in above:  # a link back to a parent
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if is_clutter(entry.name):
+            continue
+        if entry.is_dir():
+            yield from _photos_below(folder / entry.name, above | {real})
+        elif os.path.splitext(entry.name)[1].lower() in SUFFIXES:
+            yield folder / entry.name
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except ImageError:
+        raise
+    except UnidentifiedImageError as error:
+        raise ImageError("The file is not an image in a known format, or its header is damaged.") from error
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise ImageError(f"The image is past the limit of {MAX_PIXELS:,} pixels.") from error
+    except Exception as error:  # Pillow's plugins raise many types on damaged files.
+        raise ImageError(f"The image is truncated or damaged ({str(error).strip()}).") from error
+
+
+def _decode(encoded: bytes, scale: float | None) -> tuple[Pixels, float]:
+    if not encoded:
+        raise ImageError("The file is empty.")
+    _check_bytes(len(encoded))
+    with _decoding(), Image.open(io.BytesIO(encoded), formats=_FORMATS) as image:
+        width, height = image.size
+        _check_size(width, height)
+        scale = scale or _WORKING_SIDE / max(width, height)
+        drafted = scale <= 0.5 and image.draft("RGB", (math.ceil(width * scale), math.ceil(height * scale)))
+        ImageOps.exif_transpose(image, in_place=True)
+        return _to_rgb(image), drafted[1][2] / width if drafted else 1.0
+
+
+def _to_rgb(image: Image.Image) -> Pixels:
+    if image.mode == "F":
+        raise ImageError("The image holds floats, whose range is ambiguous. Save it with 8 or 16 bits.")
+    if image.mode.startswith("I"):
+        # Pillow clips deep grey to 255 instead of scaling it.
+        deep = np.asarray(image).clip(0)
+        image = Image.fromarray((deep >> max(int(deep.max()).bit_length() - 8, 0)).astype(np.uint8))
+    if image.has_transparency_data:
+        # Match what a viewer shows, not what hides under transparent pixels.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _from_array(array: Pixels) -> Pixels:
+    if array.dtype != np.uint8:
+        raise ImageError(f"The array is {array.dtype}, whose range is ambiguous. Pass uint8 values from 0 to 255.")
+    if array.ndim != 2 and (array.ndim != 3 or array.shape[2] not in (1, 3, 4)):
+        raise ImageError(f"Expected an array of shape (height, width, 3), got {array.shape}.")
+    _check_size(array.shape[1], array.shape[0])
+    if array.shape[2:] == (3,):
+        return np.ascontiguousarray(array)
+    return _to_rgb(Image.fromarray(array.squeeze()))
+
+
+def _check_bytes(count: int) -> None:
+    if count > MAX_BYTES:
+        raise ImageError(f"The file is past the limit of {MAX_BYTES:,} bytes.")
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise ImageError(f"The image is {width}x{height}, past the limit of {MAX_PIXELS:,} pixels.")
+    if min(width, height) < max(MIN_SIDE, max(width, height) / MAX_ASPECT):
+        raise ImageError(f"The image is {width}x{height}: a sliver too small or thin to show a face.")

@@ -1,0 +1,1 @@
+"""Model cards, their weights, the runtimes, and the three networks of the pipeline."""

@@ -1,0 +1,108 @@
+"""A model card: `card.json` in a folder, saying what the weights are and how to feed them."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from sameface.errors import ModelError
+from sameface.files import write_text
+
+BUILTIN = Path(__file__).parent / "builtin"
+CARD_FILE = "card.json"
+MAX_CARD_BYTES = 1_000_000
+Role = Literal["detector", "aligner", "recognizer"]
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A checked part of a file. A misspelt key is an error, never a silent default."""
+
+
+class HubFile(Record, frozen=True):
+    repo: str
+    path: str
+    revision: str
+
+
+class Weights(Record, frozen=True):
+    file: str
+    sha256: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+    hub: HubFile | None = None
+
+
+class Preprocessing(Record, frozen=True):
+    """The network reads (pixel - mean) / std, channels first."""
+
+    channels: Literal["RGB", "BGR"] = "RGB"
+    mean: tuple[float, float, float] = (0, 0, 0)
+    std: Annotated[float, msgspec.Meta(gt=0)] = 1
+
+
+class Card(Record, frozen=True, kw_only=True):
+    format: Literal[1] = 1
+    name: str
+    kind: Literal["recognizer", "aligner", "yunet", "scrfd", "retinaface"]
+    licence: str
+    commercial_use: bool
+    description: str = ""
+    weights: Weights
+    preprocessing: Preprocessing
+    # Recognisers only. Each is a file beside the card.
+    unmasker: Weights | None = None
+    calibration: Weights | None = None
+    # False-match rate -> pair of coverings -> threshold. A readable extract of the calibration file.
+    thresholds: dict[str, dict[str, float]] = {}
+
+    @property
+    def role(self) -> Role:
+        return self.kind if self.kind in ("recognizer", "aligner") else "detector"  # type: ignore[return-value]
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """A card and the folder that it came from."""
+
+    card: Card
+    folder: Path
+
+    @property
+    def id(self) -> str:
+        """Equal for two models exactly when their raw outputs are comparable."""
+        recipe = msgspec.json.encode([self.card.weights.sha256, *map(float, self.card.preprocessing.mean)])
+        recipe += f"{self.card.preprocessing.channels} {float(self.card.preprocessing.std)}".encode()
+        return hashlib.sha256(recipe).hexdigest()[:16]
+
+
+def builtin_models() -> list[Model]:
+    return [_read(path.parent) for path in sorted(BUILTIN.glob(f"*/{CARD_FILE}"))]
+
+
+def load_model(name: str | Path, role: Role | None = None) -> Model:
+    """The built-in model of that name, or the one in that folder."""
+    is_name = isinstance(name, str) and name == Path(name).name and (BUILTIN / name / CARD_FILE).is_file()
+    folder = BUILTIN / name if is_name else Path(name)
+    if folder.name == CARD_FILE:
+        folder = folder.parent
+    if not (folder / CARD_FILE).is_file():
+        names = ", ".join(model.card.name for model in builtin_models() if role in (None, model.card.role))
+        raise ModelError(f"{str(name)!r} is neither a built-in model ({names}) nor a folder with a {CARD_FILE}.")
+    model = _read(folder)
+    if role not in (None, model.card.role):
+        raise ModelError(f"{str(name)!r} has the role {model.card.role}, but a {role} is needed here.")
+    return model
+
+
+def save_card(card: Card, folder: Path) -> None:
+    write_text(folder / CARD_FILE, msgspec.json.format(msgspec.json.encode(card)).decode() + "\n")
+
+
+def _read(folder: Path) -> Model:
+    path = folder / CARD_FILE
+    try:
+        if path.stat().st_size > MAX_CARD_BYTES:
+            raise ValueError(f"it is past the limit of {MAX_CARD_BYTES:,} bytes")
+        return Model(msgspec.json.decode(path.read_text("utf-8-sig"), type=Card), folder)
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise ModelError(f"{path} is not a valid model card: {error}.") from error

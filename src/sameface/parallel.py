@@ -1,0 +1,46 @@
+"""Threads sized to the CPU that this process may really use."""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeAlias, TypeVar
+
+import loky
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Called with a stage's name, the steps done and the steps in all.
+Progress: TypeAlias = Callable[[str, int, int], None]
+
+
+def silent(stage: str, done: int, total: int) -> None:
+    """The `Progress` that shows nothing."""
+
+
+@functools.cache
+def cpu_count() -> int:
+    """Cores left by the affinity mask and the container's quota."""
+    return int(loky.cpu_count())
+
+
+def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map on every core, reading only a few items ahead so that memory stays flat."""
+    pool = ThreadPoolExecutor(cpu_count())
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) >= 8 * cpu_count():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def tracked(items: Iterable[Item], stage: str, total: int, progress: Progress) -> Iterator[Item]:
+    for done, item in enumerate(items, 1):
+        progress(stage, done, total)
+        yield item

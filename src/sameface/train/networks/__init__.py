@@ -1,0 +1,1 @@
+"""Network definitions. Key names follow the published checkpoints."""
