@@ -32,14 +32,14 @@ class AlignerExamples:
         _, person, photos = np.unique([face.person for face in faces], return_inverse=True, return_counts=True)
         yaws = np.abs([fit_pose(face.landmarks).yaw for face in faces])
         weights = photos[person] ** -0.25 * np.where(yaws > 0.8, 3, 1)
-        weights *= [{Covering.MASK: 3, Covering.SUNGLASSES: 1.6}.get(face.covering, 1) for face in faces]
-        weights = np.concatenate([weights, np.full(len(turned), 0.2 * weights.sum() / max(len(turned), 1))])
+        weights *= [{Covering.MASK: 3, Covering.SUNGLASSES: 2}.get(face.covering, 1) for face in faces]
+        weights = np.concatenate([weights, np.full(len(turned), 0.27 * weights.sum() / max(len(turned), 1))])
         self.weights = weights / weights.sum()
 
     def make(self, index: int, rng: np.random.Generator) -> tuple[Pixels, Floats]:
         """A rough crop, and its 14 targets followed by the trust in its landmarks."""
         face = self.faces[index]
-        upright = rng.random() > 0.09
+        upright = rng.random() > 0.1
         matrix = geometry.compose(_framing(rng, upright), geometry.fit_similarity(face.landmarks, ROUGH_TEMPLATE))
         if mirror := rng.random() < 0.5:
             matrix = geometry.compose(MIRROR, matrix)
@@ -60,7 +60,7 @@ class AlignerExamples:
         self, pixels: Pixels, landmarks: Floats, worn: Covering, rng: np.random.Generator
     ) -> tuple[Pixels, bool, bool]:
         mouth = worn != Covering.MASK and rng.random() < (0.52 if worn == Covering.NONE else 0.2)
-        eyes = worn != Covering.SUNGLASSES and rng.random() < (0.08 if mouth else 0.2)
+        eyes = worn != Covering.SUNGLASSES and rng.random() < (0.1 if mouth else 0.18)
         # A covering that sat exactly on the landmarks would give them away.
         loose = geometry.transform(landmarks, jitter(rng, complex(*landmarks[2]), 0.04, 0.05, 0.9))
         loose += rng.normal(0, 0.6, (5, 2))
@@ -84,8 +84,12 @@ class AlignerExamples:
 
 
 def _framing(rng: np.random.Generator, upright: bool) -> Floats:
-    """A detector's error: small, large, or a quarter or half turn when the photo is not upright."""
-    error = rng.choice([0.3, 0.7, 1.4], p=[0.45, 0.35, 0.2])
+    """A detector's error: small or large; or, when not upright, a turned photo or no face at all."""
+    if not upright and rng.random() < 0.35:
+        zoom = rng.uniform(1.6, 4) * np.exp(2j * np.pi * rng.random())
+        beside = _MIDDLE + rng.uniform(26, 42) * np.exp(2j * np.pi * rng.random())
+        return geometry.similarity(zoom, _MIDDLE - zoom * beside)
+    error = rng.choice([0.25, 0.7, 1.6], p=[0.45, 0.33, 0.22])
     matrix = jitter(rng, _MIDDLE, 0.15 * error, 0.12 * error, 4 * error)
     if rng.random() < 0.3:
         squash = np.exp(rng.normal(0.03, 0.1))

@@ -15,6 +15,7 @@ MAX_CONFIG_BYTES = 100_000
 Count = Annotated[int, msgspec.Meta(ge=1, le=100_000_000)]
 Size = Annotated[int, msgspec.Meta(ge=2, le=16_384)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Fraction = Annotated[float, msgspec.Meta(gt=0, lt=1)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
 
@@ -23,15 +24,18 @@ class Settings(Record, frozen=True):
     batch_size: Size = 32  # for each process
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**32)] = 0
     optimizer: Literal["sgd", "nesterov", "adamw"] = "adamw"
-    learning_rate: Amount = 1e-4
-    weight_decay: Amount = 5e-4
-    clip_norm: Amount = 5.0  # 0 turns clipping off
+    learning_rate: Fraction = Annotated[float, msgspec.Meta(gt=0, lt=1)]
+Amount = 1e-4
+    weight_decay: Fraction = Annotated[float, msgspec.Meta(gt=0, lt=1)]
+Amount = 5e-4
+    clip_norm: Fraction = Annotated[float, msgspec.Meta(gt=0, lt=1)]
+Amount = 5.0  # 0 turns clipping off
     schedule: Literal["cosine", "linear", "milestones", "plateau"] = "cosine"
     milestones: tuple[Share, ...] = ()  # shares of the run at which the rate drops tenfold
     warmup: Share = 0.05
     checkpoint_every: Count = 100
     validate_every: Count = 200
-    held_out: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.15  # share of people kept for validation
+    held_out: Fraction = 0.15  # share of people kept for validation
     mixed_precision: bool = True
     workers: Annotated[int, msgspec.Meta(ge=0, le=256)] | None = None  # loader processes; by default 0 on a CPU
 

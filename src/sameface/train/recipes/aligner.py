@@ -13,7 +13,7 @@ from sameface.models.cards import Card, Preprocessing, save_card
 from sameface.train.aligner_examples import AlignerExamples
 from sameface.train.networks.aligner import AlignerNetwork
 from sameface.train.recipe import Batch, Job, Recipe
-from sameface.train.settings import Amount, Count, Settings, Size
+from sameface.train.settings import Amount, Count, Fraction, Settings, Size
 from sameface.train.teacher import is_held_out, label_faces
 from sameface.train.weights import export_onnx, to_tensor
 from sameface.types import Ints
@@ -22,12 +22,13 @@ PREPROCESSING = Preprocessing(mean=(127.5, 127.5, 127.5), std=64)
 
 
 class AlignerSettings(Settings, frozen=True):
-    steps: Count = 24_000
+    steps: Count = 30_000
     batch_size: Size = 64
     learning_rate: Amount = 3e-3
     weight_decay: Amount = 0.05
     checkpoint_every: Count = 500
     validate_every: Count = 2000
+    held_out: Fraction = 0.04
 
 
 class AlignerRecipe(Recipe[AlignerSettings]):

@@ -1,0 +1,49 @@
+"""A set of scores as sorted values with counts, which stays small however many pairs are added."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sameface.types import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    values: Floats  # ascending
+    cumulative: np.ndarray  # cumulative[i] is the weight of values[:i]
+
+    @classmethod
+    def of(cls, scores: ArrayLike) -> Self:
+        array = np.ravel(scores)
+        ordered = np.sort(array if array.dtype.kind == "f" else array.astype(float))
+        if len(ordered) and np.isnan(ordered[-1]):
+            raise ValueError("Scores must not be NaN. Give a failure the score -inf.")
+        return cls(ordered, np.arange(len(ordered) + 1))
+
+    @classmethod
+    def weighted(cls, ascending: Floats, weights: np.ndarray) -> Self:
+        return cls(ascending, np.concatenate([[0], np.cumsum(weights)]))
+
+    @property
+    def total(self) -> Any:
+        return self.cumulative[-1]
+
+    def below(self, threshold: Any, *, or_equal: bool = False) -> Any:
+        """The weight of scores under each threshold."""
+        exact = np.asarray(threshold)
+        # Searching with a wider type would copy every value.
+        narrow = exact.astype(self.values.dtype)
+        past_equals = (narrow < exact) | ((narrow == exact) & or_equal)
+        left, right = (self.values.searchsorted(narrow, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        return self.cumulative[np.where(past_equals, right, left)]
+
+    def merged(self, other: "Tally") -> "Tally":
+        """Both sets, with equal scores stored once."""
+        values = np.union1d(self._distinct(), other._distinct())
+        counts = self.below(values) + other.below(values)
+        return Tally(values, np.append(counts, self.total + other.total))
+
+    def _distinct(self) -> Floats:
+        return self.values[np.append(True, self.values[1:] != self.values[:-1])[: len(self.values)]]
