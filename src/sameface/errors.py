@@ -40,7 +40,7 @@ class ModelMismatchError(ModelError):
 
 
 class GalleryError(SamefaceError):
-    """The gallery's storage failed, and the change was not made."""
+    """The gallery's storage failed."""
 
 
 class UnknownPersonError(SamefaceError):
@@ -48,7 +48,12 @@ class UnknownPersonError(SamefaceError):
 
 
 class EnrolmentError(SamefaceError):
-    """The photos do not appear to show one person."""
+    """Some photos are unusable or do not show this person, so nothing was stored."""
+
+    def __init__(self, name: str, refused: dict[int, str]) -> None:
+        self.refused = refused  # position among the photos -> reason
+        reasons = " ".join(f"Photo {position + 1}: {reason}" for position, reason in refused.items())
+        super().__init__(f"Nothing was enrolled for {name!r}. {reasons}")
 
 
 class MissingExtraError(SamefaceError):

@@ -21,15 +21,16 @@ def sha256(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
+def replacing(path: Path, *, private: bool = False, durable: bool = True) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         scratch.touch(0o600 if private else 0o666)
         yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Finding faces at whatever size and orientation they have, as cheaply as the photo allows."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from sameface import geometry
 from sameface.errors import FaceError
 from sameface.images import Photo
-from sameface.models.aligner import Aligner
-from sameface.models.detectors import Detector
+from sameface.models.aligner import Aligner, OnnxAligner
+from sameface.models.cards import load_model
+from sameface.models.detectors import Detector, OnnxDetector
 from sameface.types import Face, FaceChoice, Floats, Pixels
 
 # A second face at least this share of the largest one's side makes a photo ambiguous.
@@ -30,8 +32,22 @@ class _Sighting(NamedTuple):
 
 
 class FaceFinder:
-    def __init__(self, detector: Detector, aligner: Aligner) -> None:
+    def __init__(self, detector: Detector, aligner: Aligner, id: str | None = None) -> None:
         self._detector, self._aligner = detector, aligner
+        self.id = id  # None for parts that have no card, whose results cannot be cached
+
+    @classmethod
+    def load(
+        cls, detector: str | Path | Detector = "yunet", aligner: str | Path | Aligner = "aligner", device: str = "cpu"
+    ) -> "FaceFinder":
+        ids = []
+        if isinstance(detector, str | Path):
+            ids.append((model := load_model(detector, "detector")).id)
+            detector = OnnxDetector(model, device)
+        if isinstance(aligner, str | Path):
+            ids.append((model := load_model(aligner, "aligner")).id)
+            aligner = OnnxAligner(model, device)
+        return cls(detector, aligner, "+".join(ids) if len(ids) == 2 else None)
 
     def one(self, photo: Photo, choice: FaceChoice) -> Face:
         """The face that the photo is of. Never the one that scores best: that would let a held-up photo log in."""
@@ -86,8 +102,7 @@ class FaceFinder:
         """The believable faces on one canvas that matter to `choice`, largest first."""
         canvas, to_photo = _canvas(photo, side, fill, turns)
         found = self._detector(canvas, _MIN_SCORE)
-        ends = geometry.transform(found.boxes.reshape(-1, 2, 2), to_photo)
-        boxes = np.concatenate([ends.min(axis=1), ends.max(axis=1)], axis=1)
+        boxes = geometry.transform_boxes(found.boxes, to_photo)
         sizes = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) ** 0.5
         order = np.argsort([_off_centre(box, photo) for box in boxes] if choice == "center" else -sizes)
         sightings: list[_Sighting] = []

@@ -56,6 +56,16 @@ def resizing(scale_x: float, scale_y: float) -> Floats:
     return np.array([[scale_x, 0, (scale_x - 1) / 2], [0, scale_y, (scale_y - 1) / 2]])
 
 
+def mirroring(width: int) -> Floats:
+    return np.array([[-1.0, 0, width - 1], [0, 1, 0]])
+
+
+def transform_boxes(boxes: Floats, matrix: Floats) -> Floats:
+    """For transforms that keep boxes square to the axes."""
+    ends = transform(boxes.reshape(-1, 2, 2), matrix)
+    return np.concatenate([ends.min(axis=1), ends.max(axis=1)], axis=1)
+
+
 def corners(width: float, height: float) -> Floats:
     return np.array([[0, 0], [width, 0], [0, height], [width, height]], float)
 

@@ -14,6 +14,7 @@ import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from sameface.errors import ImageError
+from sameface.files import replacing
 from sameface.types import Pixels
 
 Source: TypeAlias = "str | os.PathLike[str] | bytes | Image.Image | Pixels | Photo"
@@ -83,6 +84,19 @@ def encode_jpeg(pixels: Pixels, quality: int = 92) -> bytes:
     return buffer.getvalue()
 
 
+def read_rgba(path: Path) -> Pixels:
+    with _opened(read_bytes(path)) as image:
+        return np.asarray(image.convert("RGBA"))
+
+
+def save_image(pixels: Pixels, path: Path) -> None:
+    """In the format that the path's extension names."""
+    if path.suffix.lower() not in SUFFIXES:
+        raise ImageError(f"{path} cannot be written: give it an extension such as .jpg or .png.")
+    with replacing(path, durable=False) as scratch:
+        Image.fromarray(pixels).save(scratch, quality=95, compress_level=1)
+
+
 def find_photos(paths: Iterable[Path]) -> Iterator[Path]:
     """Files as given, and the photos below folders in sorted order, without hidden ones."""
     for path in paths:
@@ -123,13 +137,20 @@ def _decoding() -> Iterator[None]:
         raise ImageError(f"The image is truncated or damaged ({str(error).strip()}).") from error
 
 
-def _decode(encoded: bytes, scale: float | None) -> tuple[Pixels, float]:
+@contextmanager
+def _opened(encoded: bytes) -> Iterator[Image.Image]:
+    """The image with only its header read, and within the limits."""
     if not encoded:
         raise ImageError("The file is empty.")
     _check_bytes(len(encoded))
     with _decoding(), Image.open(io.BytesIO(encoded), formats=_FORMATS) as image:
+        _check_size(*image.size)
+        yield image
+
+
+def _decode(encoded: bytes, scale: float | None) -> tuple[Pixels, float]:
+    with _opened(encoded) as image:
         width, height = image.size
-        _check_size(width, height)
         scale = scale or _WORKING_SIDE / max(width, height)
         drafted = scale <= 0.5 and image.draft("RGB", (math.ceil(width * scale), math.ceil(height * scale)))
         ImageOps.exif_transpose(image, in_place=True)

@@ -1,5 +1,6 @@
 """Sets of people: one folder a person, and the ROF, RMFRD, CFP and DFW variations on that."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Callable
@@ -35,6 +36,11 @@ def subfolders(root: Path) -> list[Path]:
 def clean_name(name: str) -> str:
     """Without the byte-order marks and spaces that DFW has, and in one Unicode form across systems."""
     return unicodedata.normalize("NFC", name.replace("\ufeff", "").strip())
+
+
+def is_held_out(person: str, share: float) -> bool:
+    """Decided by name alone, so that every recipe and run holds out the same people."""
+    return int.from_bytes(hashlib.sha256(person.encode(errors="replace")).digest()[:4]) < share * 2**32
 
 
 def read_folder(root: Path) -> list[Sample]:

@@ -22,6 +22,12 @@ class Pairs(NamedTuple):
     same: Bools
     label: Ints  # index into the protocol's labels
 
+    def total(self) -> int:
+        return len(self.a)
+
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self
+
     def blocks(self) -> Iterator["Pairs"]:
         for start in range(0, len(self.a), BLOCK):
             yield Pairs(*(column[start : start + BLOCK] for column in self))
@@ -35,6 +41,16 @@ class AllPairs:
     subject: Ints  # the person, or for an impersonator the person imitated
     group: Ints
     labels: Ints  # [same subject, group of a, group of b] -> label, or UNUSED
+
+    def total(self) -> int:
+        by_subject = np.zeros((self.subject.max() + 1, self.labels.shape[1]), int)
+        np.add.at(by_subject, (self.subject, self.group), 1)
+        sizes, within = by_subject.sum(axis=0), by_subject.T @ by_subject
+        ordered = np.stack([np.outer(sizes, sizes) - within, within - np.diag(sizes)])
+        return int(ordered[self.labels != UNUSED].sum()) // 2
+
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.person, self.subject, self.group, self.labels
 
     def blocks(self) -> Iterator[Pairs]:
         count = len(self.person)

@@ -12,6 +12,13 @@ from sameface.errors import DataError
 from sameface.types import Floats
 
 
+def score_files_in(folder: Path) -> tuple[Path, Path]:
+    found = [list(folder.glob(pattern)) for pattern in ("[Gg]en*", "[Ii]mp*")]
+    if any(len(files) != 1 for files in found):
+        raise DataError(f"Give the genuine and the impostor file, or a folder with one genuine.* and one impostor.*, unlike {folder}.")
+    return found[0][0], found[1][0]
+
+
 def read_scores(path: Path) -> Floats:
     """A score of NaN or -inf marks a failure. Lines before the first score are a title or header."""
     scores = array("d")

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sameface.geometry import CROP_SIDE, MIRRORED, TEMPLATE, compose, fit_similarity, invert, transform, warp
+from sameface.geometry import CROP_SIDE, MIRRORED, TEMPLATE, compose, fit_similarity, invert, mirroring, transform, warp
 from sameface.models.cards import Model
 from sameface.models.runtime import load_network, to_input
 from sameface.types import Covering, Floats, Pixels
@@ -12,7 +12,7 @@ from sameface.types import Covering, Floats, Pixels
 SIDE = 80
 ZOOM = 0.6  # of the aligned crop, which leaves room for a poor first guess
 ROUGH_TEMPLATE = (TEMPLATE - CROP_SIDE / 2) * ZOOM + (SIDE / 2, SIDE / 2 - 4)
-MIRROR = np.array([[-1.0, 0, SIDE - 1], [0, 1, 0]])
+MIRROR = mirroring(SIDE)
 
 
 class Alignment(NamedTuple):

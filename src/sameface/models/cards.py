@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -13,11 +13,15 @@ from sameface.files import write_text
 BUILTIN = Path(__file__).parent / "builtin"
 CARD_FILE = "card.json"
 MAX_CARD_BYTES = 1_000_000
+Channels = Literal["RGB", "BGR"]
 Role = Literal["detector", "aligner", "recognizer"]
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A checked part of a file. A misspelt key is an error, never a silent default."""
+
+
+RecordT = TypeVar("RecordT", bound=Record)
 
 
 class HubFile(Record, frozen=True):
@@ -35,7 +39,7 @@ class Weights(Record, frozen=True):
 class Preprocessing(Record, frozen=True):
     """The network reads (pixel - mean) / std, channels first."""
 
-    channels: Literal["RGB", "BGR"] = "RGB"
+    channels: Channels = "RGB"
     mean: tuple[float, float, float] = (0, 0, 0)
     std: Annotated[float, msgspec.Meta(gt=0)] = 1
 
@@ -70,13 +74,14 @@ class Model:
     @property
     def id(self) -> str:
         """Equal for two models exactly when their raw outputs are comparable."""
-        recipe = msgspec.json.encode([self.card.weights.sha256, *map(float, self.card.preprocessing.mean)])
-        recipe += f"{self.card.preprocessing.channels} {float(self.card.preprocessing.std)}".encode()
-        return hashlib.sha256(recipe).hexdigest()[:16]
+        # Galleries store this, so its recipe must never change.
+        feed = self.card.preprocessing
+        recipe = [self.card.weights.sha256, feed.channels, *(f"{value:.6f}" for value in (*feed.mean, feed.std))]
+        return hashlib.sha256(" ".join(recipe).encode()).hexdigest()[:16]
 
 
 def builtin_models() -> list[Model]:
-    return [_read(path.parent) for path in sorted(BUILTIN.glob(f"*/{CARD_FILE}"))]
+    return [Model(read_record(path, Card), path.parent) for path in sorted(BUILTIN.glob(f"*/{CARD_FILE}"))]
 
 
 def load_model(name: str | Path, role: Role | None = None) -> Model:
@@ -88,21 +93,20 @@ def load_model(name: str | Path, role: Role | None = None) -> Model:
     if not (folder / CARD_FILE).is_file():
         names = ", ".join(model.card.name for model in builtin_models() if role in (None, model.card.role))
         raise ModelError(f"{str(name)!r} is neither a built-in model ({names}) nor a folder with a {CARD_FILE}.")
-    model = _read(folder)
+    model = Model(read_record(folder / CARD_FILE, Card), folder)
     if role not in (None, model.card.role):
         raise ModelError(f"{str(name)!r} has the role {model.card.role}, but a {role} is needed here.")
     return model
 
 
-def save_card(card: Card, folder: Path) -> None:
-    write_text(folder / CARD_FILE, msgspec.json.format(msgspec.json.encode(card)).decode() + "\n")
+def save_record(record: Record, path: Path) -> None:
+    write_text(path, msgspec.json.format(msgspec.json.encode(record)).decode() + "\n")
 
 
-def _read(folder: Path) -> Model:
-    path = folder / CARD_FILE
+def read_record(path: Path, kind: type[RecordT]) -> RecordT:
     try:
         if path.stat().st_size > MAX_CARD_BYTES:
             raise ValueError(f"it is past the limit of {MAX_CARD_BYTES:,} bytes")
-        return Model(msgspec.json.decode(path.read_text("utf-8-sig"), type=Card), folder)
+        return msgspec.json.decode(path.read_text("utf-8-sig"), type=kind)
     except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
         raise ModelError(f"{path} is not a valid model card: {error}.") from error

@@ -30,6 +30,7 @@ class OnnxRecognizer:
         self._model = model
         self.bfloat16 = device == "cpu" and has_bfloat16() and self._tolerates_bfloat16()
         self._network = load_network(model, model.card.weights, _SHAPE, device, bfloat16=self.bfloat16)
+        self.width = len(self._run(self._network, np.zeros((CROP_SIDE, CROP_SIDE, 3), np.uint8)))
 
     def __call__(self, crop: Pixels) -> Floats:
         vector = self._run(self._network, crop)

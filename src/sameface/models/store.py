@@ -21,15 +21,18 @@ def models_folder() -> Path:
 def locate(model: Model, weights: Weights) -> Path:
     """Where the file is, or where a download would put it."""
     beside = model.folder / weights.file
-    return beside if beside.is_file() or weights.hub is None else models_folder() / weights.file
+    return beside if os.path.isfile(beside) or weights.hub is None else models_folder() / weights.file
 
 
 def checked(model: Model, weights: Weights) -> Path:
     """The path of a file of `model`, fetched if need be, with its hash checked."""
     fetch([model])
-    path = locate(model, weights)
-    if not path.is_file():
-        raise ModelError(f"{path} is missing. The card in {model.folder} names it.")
+    return verified(locate(model, weights), weights)
+
+
+def verified(path: Path, weights: Weights) -> Path:
+    if not os.path.isfile(path):
+        raise ModelError(f"{path} is missing, though a model card names it.")
     if (found := sha256(path)) != weights.sha256:
         raise ModelError(f"{path} has SHA-256 {found}, but its card says {weights.sha256}. Replace or delete it.")
     return path

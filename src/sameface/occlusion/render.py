@@ -1,6 +1,7 @@
 """Putting a covering on a face: pose, light, texture and blend."""
 
 import functools
+import hashlib
 from typing import NamedTuple, cast
 
 import cv2
@@ -54,6 +55,11 @@ def cover(
         if placement is not None:
             _blend(covered, placement, texture, colours * tint)
     return covered
+
+
+def seeded(seed: int, photo: bytes) -> np.random.Generator:
+    """A photo gets the same covering wherever it lies and whatever it is listed with."""
+    return np.random.default_rng([seed, int.from_bytes(hashlib.sha256(photo).digest()[:8])])
 
 
 def split_kinds(kind: str) -> list[str]:

@@ -9,9 +9,9 @@ from sameface.geometry import TEMPLATE, fit_similarity, invert, transform
 from sameface.types import Floats, Pixels
 
 
-def soften(pixels: Pixels, rng: np.random.Generator) -> tuple[Pixels, float]:
+def soften(pixels: Pixels, rng: np.random.Generator, most: float = 4.5) -> tuple[Pixels, float]:
     """Defocus, shake or low resolution, and the Gaussian sigma that it amounts to."""
-    side, sigma = len(pixels), float(np.exp(rng.uniform(np.log(0.4), np.log(4.5))))
+    side, sigma = len(pixels), float(np.exp(rng.uniform(np.log(0.4), np.log(most))))
     match rng.integers(5):
         case 0 | 1:
             return cast(Pixels, cv2.GaussianBlur(pixels, (0, 0), sigma)), sigma
@@ -40,6 +40,15 @@ def relight(pixels: Pixels, rng: np.random.Generator) -> Pixels:
         grain = rng.standard_normal((*pixels.shape[:2], 1), np.float32) * np.float32(rng.uniform(1, 8))
         lit = cv2.convertScaleAbs(lit + grain)
     return cast(Pixels, lit)
+
+
+def roughen(crop: Pixels, rng: np.random.Generator) -> Pixels:
+    """An aligned crop from a worse photo that still deserves a decision: softer, relit, perhaps cut close."""
+    side = len(crop)
+    frame = crop.any(axis=2) * (tight_frame(TEMPLATE, side, rng) if rng.random() < 0.3 else np.uint8(1))
+    if rng.random() < 0.5:
+        crop = soften(crop, rng, 2.0)[0]
+    return cast(Pixels, cv2.copyTo(relight(crop, rng), frame))
 
 
 def patch_lower_face(pixels: Pixels, landmarks: Floats, fill: Pixels, rng: np.random.Generator) -> Pixels:

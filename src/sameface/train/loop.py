@@ -20,16 +20,6 @@ from sameface.train.weights import read_tensors
 CHECKPOINT_FORMAT = 1
 
 
-def autocast(device: torch.device, enabled: bool) -> torch.autocast:
-    """bfloat16 where the hardware has it. Elsewhere a GPU uses float16 and a CPU stays in float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.autocast("cuda", torch.bfloat16 if native else torch.float16, enabled)
-    from sameface.models.runtime import has_bfloat16
-
-    return torch.autocast("cpu", torch.bfloat16, enabled and has_bfloat16())
-
-
 class Trainer:
     def __init__(self, recipe: Recipe[Any]) -> None:
         self.recipe, self.settings = recipe, recipe.settings
@@ -44,9 +34,10 @@ class Trainer:
             self._network = torch.compile(self._network)  # type: ignore[assignment]
         trained = [p for module in (recipe.network, recipe.local) for p in module.parameters() if p.requires_grad]
         self._optimizer = make_optimizer(self.settings, trained)
-        self._precision = autocast(device, self.settings.mixed_precision)
+        self._precision = recipe.precision()
         self._scaler = torch.GradScaler(device.type, enabled=self._precision.fast_dtype == torch.float16)
         self._checkpoint = recipe.job.out / "checkpoint.pt"
+        self.is_first_process = rank() == 0
         self.step = 0
         self.history: list[dict[str, float]] = []
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sameface.models.runtime import has_bfloat16
 from sameface.parallel import Progress, silent
 from sameface.train.settings import SettingsT
 from sameface.types import Ints
@@ -21,6 +22,7 @@ class Job:
     data: tuple[Path, ...]
     out: Path
     init: str | None = None
+    calibrate_on: tuple[Path, ...] = ()  # people to calibrate on, besides those held out
     detector: str = "yunet"
     device: str = "cpu"
     progress: Progress = silent
@@ -36,6 +38,13 @@ class Recipe(ABC, Generic[SettingsT]):
         # What differs between processes or takes no gradient: class centres and samplers.
         self.local = nn.ModuleDict()
         self.fingerprint = ""  # of the data, so that a checkpoint never resumes on other photos
+
+    def precision(self) -> torch.autocast:
+        """bfloat16 where the hardware has it. Elsewhere a GPU uses float16 and a CPU stays in float32."""
+        if self.device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+            return torch.autocast("cuda", torch.bfloat16 if native else torch.float16, self.settings.mixed_precision)
+        return torch.autocast("cpu", torch.bfloat16, self.settings.mixed_precision and has_bfloat16())
 
     @abstractmethod
     def choose(self, step: int, rng: np.random.Generator) -> Ints:

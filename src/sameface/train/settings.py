@@ -1,7 +1,7 @@
 """Settings that every recipe has, and how a TOML file and options change them."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -24,12 +24,9 @@ class Settings(Record, frozen=True):
     batch_size: Size = 32  # for each process
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**32)] = 0
     optimizer: Literal["sgd", "nesterov", "adamw"] = "adamw"
-    learning_rate: Fraction = Annotated[float, msgspec.Meta(gt=0, lt=1)]
-Amount = 1e-4
-    weight_decay: Fraction = Annotated[float, msgspec.Meta(gt=0, lt=1)]
-Amount = 5e-4
-    clip_norm: Fraction = Annotated[float, msgspec.Meta(gt=0, lt=1)]
-Amount = 5.0  # 0 turns clipping off
+    learning_rate: Amount = 1e-4
+    weight_decay: Amount = 5e-4
+    clip_norm: Amount = 5.0  # 0 turns clipping off
     schedule: Literal["cosine", "linear", "milestones", "plateau"] = "cosine"
     milestones: tuple[Share, ...] = ()  # shares of the run at which the rate drops tenfold
     warmup: Share = 0.05
@@ -41,6 +38,17 @@ Amount = 5.0  # 0 turns clipping off
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
+    """KEY=VALUE, where the value is TOML or else plain text."""
+    values = {}
+    for key, _, text in (assignment.partition("=") for assignment in assignments):
+        try:
+            values[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key.strip()] = text
+    return values
 
 
 def load_settings(kind: type[SettingsT], config: str | Path | None, overrides: Mapping[str, Any]) -> SettingsT:

@@ -1,6 +1,5 @@
 """Model-labelled faces for the aligner and the detector: a detector's answers, averaged over many views."""
 
-import hashlib
 import logging
 from dataclasses import dataclass
 from typing import cast
@@ -20,7 +19,6 @@ from sameface.types import Covering, Floats, Pixels
 log = logging.getLogger("sameface")
 SIDE = 192
 CENTRED = geometry.TEMPLATE + (SIDE - geometry.CROP_SIDE) / 2
-_MIRROR = np.array([[-1.0, 0, SIDE - 1], [0, 1, 0]])
 _VIEWS = 10
 
 
@@ -32,11 +30,6 @@ class LabelledFace:
     covering: Covering
     zoom: float  # how much the photo was enlarged
     person: str
-
-
-def is_held_out(person: str, share: float) -> bool:
-    """Decided by name alone, so that every recipe and run holds out the same people."""
-    return int.from_bytes(hashlib.sha256(person.encode(errors="replace")).digest()[:4]) < share * 2**32
 
 
 def jitter(rng: np.random.Generator, centre: complex, turn: float, zoom: float, shift: float) -> Floats:
@@ -88,7 +81,7 @@ def _label(detector: Detector, sample: Sample) -> LabelledFace:
 def _observe(detector: Detector, pixels: Pixels, matrix: Floats, *, mirror: bool = False) -> Floats | None:
     """The central face's five landmarks and two box corners, in the photo."""
     if mirror:
-        matrix = geometry.compose(_MIRROR, matrix)
+        matrix = geometry.compose(geometry.mirroring(SIDE), matrix)
     found = detector(geometry.warp(pixels, matrix, SIDE), 0.4)
     if not len(found.scores):
         return None

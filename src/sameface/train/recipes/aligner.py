@@ -7,14 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sameface.datasets.people import is_held_out
 from sameface.errors import DataError
 from sameface.models.aligner import ZOOM
-from sameface.models.cards import Card, Preprocessing, save_card
+from sameface.models.cards import CARD_FILE, Card, Preprocessing, save_record
 from sameface.train.aligner_examples import AlignerExamples
 from sameface.train.networks.aligner import AlignerNetwork
 from sameface.train.recipe import Batch, Job, Recipe
 from sameface.train.settings import Amount, Count, Fraction, Settings, Size
-from sameface.train.teacher import is_held_out, label_faces
+from sameface.train.teacher import label_faces
 from sameface.train.weights import export_onnx, to_tensor
 from sameface.types import Ints
 
@@ -87,7 +88,7 @@ class AlignerRecipe(Recipe[AlignerSettings]):
             weights=export_onnx(self.network, example, self.job.out / "aligner.onnx"),
             preprocessing=PREPROCESSING,
         )
-        save_card(card, self.job.out)
+        save_record(card, self.job.out / CARD_FILE)
 
 
 def _stack(examples: AlignerExamples, chosen: Ints, rng: np.random.Generator) -> dict[str, np.ndarray]:

@@ -1,0 +1,3 @@
+from sameface.cli import main
+
+main()

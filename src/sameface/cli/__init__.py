@@ -1,0 +1,51 @@
+"""The `sameface` command. Each command imports what it needs itself, so that `--help` is instant."""
+
+import os
+import sys
+
+import typer
+
+from sameface import __version__
+from sameface.cli import gallery, measure, models, photos, serve, training
+from sameface.cli.output import NO_DECISION, explain, show_warnings
+
+app = typer.Typer(
+    help="Tell whether two photos show the same person, masked or not.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would print local variables, embeddings among them
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    photos.verify, photos.embed, photos.detect, photos.mask,
+    gallery.enroll, gallery.identify, gallery.forget,
+    measure.bench, measure.calibrate, training.train, training.export, serve.serve,
+):  # fmt: skip
+    app.command()(command)
+app.add_typer(gallery.app, name="gallery")
+app.add_typer(models.app, name="models")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version.")) -> None:
+    show_warnings()
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Idle BLAS threads spin, which steals time from inference.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    try:
+        app()
+    except Exception as error:
+        # Python's own exit status for a crash is 1, which here means a non-match.
+        explain(error, as_json="--json" in sys.argv)
+        sys.exit(NO_DECISION)

@@ -1,0 +1,44 @@
+"""What the store needs from a database."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from sameface.types import Floats
+
+
+class Session(Protocol):
+    """SQL takes `?` for its parameters."""
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ..., /) -> Any: ...
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
+
+
+class Database(Protocol):
+    name: str  # safe to show: it holds no password
+
+    def transaction(self, *, write: bool = False) -> AbstractContextManager[Session]:
+        """Reads see one snapshot. Writers take turns, and are durable once the block ends."""
+
+    def pack(self, embedding: Floats) -> Any: ...
+
+    def unpack(self, stored: Sequence[Any]) -> Floats: ...
+
+    def scrub(self) -> None:
+        """Rewrite the storage so that no copy of a deleted row is left in it."""
+
+    def close(self) -> None: ...
+
+
+FORMAT = 1
+
+
+def schema(identifier: str, vector: str) -> list[str]:
+    """Ids only ever grow, so that a search index can catch up by reading the newest rows."""
+    return [
+        "CREATE TABLE sameface_gallery (format INTEGER NOT NULL, model_id TEXT, model_name TEXT, removals BIGINT NOT NULL)",
+        f"INSERT INTO sameface_gallery VALUES ({FORMAT}, NULL, NULL, 0)",
+        f"CREATE TABLE sameface_templates (id {identifier}, name TEXT NOT NULL, covering SMALLINT NOT NULL, embedding {vector} NOT NULL)",
+        "CREATE INDEX sameface_templates_name ON sameface_templates (name)",
+    ]
