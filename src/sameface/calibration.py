@@ -68,9 +68,12 @@ class Calibration:
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            with np.lib.npyio.NpzFile(str(path)) as file:  # type: ignore[arg-type]
-                if sum(entry.file_size for entry in file.zip.infolist()) > _MAX_BYTES or file["format"] != FORMAT:  # type: ignore[union-attr]
-                    raise ValueError("it is too large, or from a newer sameface")
+            with zipfile.ZipFile(path) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > _MAX_BYTES:
+                    raise ValueError(f"it is past the limit of {_MAX_BYTES:,} bytes")
+            with np.load(path) as file:
+                if file["format"] != FORMAT:
+                    raise ValueError("it is from a newer sameface")
                 means, whitening, thresholds = (file[name] for name in ("means", "whitening", "thresholds"))
             count, width = len(COVERINGS), len(whitening)
             shapes = means.shape, whitening.shape, thresholds.shape[1:]

@@ -60,7 +60,9 @@ class Embedder:
             _load_member(load_model(name, "recognizer"), device, gain)
             for name, gain in zip(ensemble.members, ensemble.gains(), strict=True)
         ]
-        calibration = ensemble.calibration and Calibration.load(verified(Path(spec) / ensemble.calibration.file, ensemble.calibration))
+        calibration = ensemble.calibration and Calibration.load(
+            verified(Path(spec) / ensemble.calibration.file, ensemble.calibration)
+        )
         return cls(str(ensemble), members, calibration or None, str(spec))
 
     @functools.cached_property

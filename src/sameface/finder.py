@@ -1,5 +1,6 @@
 """Finding faces at whatever size and orientation they have, as cheaply as the photo allows."""
 
+import itertools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,12 +19,22 @@ COMPARABLE = 0.5
 _CANVASES = (192, 640, 1280)
 # On the first canvas the photo gets a margin, since detectors miss faces that fill the frame.
 _FIRST_FILLS = (0.85, 0.55)
-_MIN_SCORE = 0.3
-_MIN_BELIEF = 0.3
-_SURE = 0.6
+_LAST_FILLS = (1.0, 0.7, 0.4)
 # Below this size on a canvas, a comparable second face could have been missed.
 _WELL_SEEN = 36
 _CROWD = 8  # the most faces examined to choose one
+
+
+class _Bar(NamedTuple):
+    """What it takes to count as a face."""
+
+    score: float  # from the detector
+    upright: float  # from the aligner
+
+
+_LIKELY = _Bar(0.3, 0.7)  # for the main face of an upright photo
+_SURE = _Bar(0.6, 0.95)  # for further faces and further views, since each is one more chance to be wrong
+_FAINT = _Bar(0.05, 0.99)  # for a last look
 
 
 class _Sighting(NamedTuple):
@@ -54,10 +65,7 @@ class FaceFinder:
         faces = self._search(photo, choice)[0]
         if not faces:
             raise FaceError("No face was found.")
-        if choice == "center":
-            return min(faces, key=lambda face: _off_centre(face.box, photo))
-        rivals = [face for face in faces if face.size >= COMPARABLE * faces[0].size]
-        if choice == "only" and len(rivals) > 1:
+        if len(faces) > 1:
             raise FaceError(
                 "There is more than one face of comparable size. Crop the photo, or choose the largest or center face."
             )
@@ -66,23 +74,24 @@ class FaceFinder:
     def every(self, photo: Photo) -> list[Face]:
         """All faces, largest first."""
         faces, turns = self._search(photo, "largest")
+        faces = [face for face in faces if face.confidence >= _LIKELY.score]
         finest = next((side for side in _CANVASES[1:] if side >= max(photo.width, photo.height)), _CANVASES[-1])
         for side, fill in ((_CANVASES[0], _FIRST_FILLS[0]), (finest, 1.0)):
-            for face, belief in self._scan(photo, side, fill, turns, None):
-                if belief >= _SURE and not any(geometry.overlap(face.box[None], seen.box[None]) > 0.2 for seen in faces):
-                    faces.append(face)
+            known = np.array([face.box for face in faces]).reshape(-1, 4)
+            found = self._scan(photo, side, fill, turns, None, _SURE)
+            faces += [face for face, _ in found if not (geometry.overlap(face.box[None], known) > 0.2).any()]
         return sorted(faces, key=lambda face: -face.size)
 
     def _search(self, photo: Photo, choice: FaceChoice) -> tuple[list[Face], int]:
         """Widen the search until one view is convincing. Returns its faces and its quarter turns."""
         longest = max(photo.width, photo.height)
         views = [(_CANVASES[0], fill) for fill in _FIRST_FILLS]
-        views += [(side, 1.0) for below, side in zip(_CANVASES, _CANVASES[1:], strict=False) if longest > below]
+        views += [(side, 1.0) for below, side in itertools.pairwise(_CANVASES) if longest > below]
         best: tuple[float, list[_Sighting], int] = (0.0, [], 0)
         for side, fill in views:
             for turns in range(4):
-                sightings = self._scan(photo, side, fill, turns, choice)
-                if not sightings:
+                bar = _LIKELY if (side, turns) == (_CANVASES[0], 0) else _SURE
+                if not (sightings := self._scan(photo, side, fill, turns, choice, bar)):
                     continue
                 well_seen = side == views[-1][0] or sightings[0].face.size * side * fill / longest >= _WELL_SEEN
                 belief = max(sighting.belief for sighting in sightings)
@@ -90,18 +99,24 @@ class FaceFinder:
                 merit = belief * (1.0 if well_seen else 0.7) * (0.85 if turns else 1.0)
                 if merit > best[0]:
                     best = merit, sightings, turns
-                if belief >= _SURE and turns == 0:
+                if belief >= _SURE.score and turns == 0:
                     if well_seen:
                         return [sighting.face for sighting in sightings], 0
                     break
             if best[0] >= 0.7:
                 break
+        if not best[1]:
+            # Detectors barely see a masked profile. The aligner can vouch for one, though not enough for a decision.
+            faint = (self._scan(photo, _CANVASES[0], fill, 0, choice, _FAINT) for fill in _LAST_FILLS)
+            best = 0.0, max(faint, key=lambda found: found[0].belief if found else 0), 0
         return [sighting.face for sighting in best[1]], best[2]
 
-    def _scan(self, photo: Photo, side: int, fill: float, turns: int, choice: FaceChoice | None) -> list[_Sighting]:
-        """The believable faces on one canvas that matter to `choice`, largest first."""
+    def _scan(
+        self, photo: Photo, side: int, fill: float, turns: int, choice: FaceChoice | None, bar: _Bar
+    ) -> list[_Sighting]:
+        """The faces on one canvas that matter to `choice`, the chosen one first."""
         canvas, to_photo = _canvas(photo, side, fill, turns)
-        found = self._detector(canvas, _MIN_SCORE)
+        found = self._detector(canvas, bar.score)
         boxes = geometry.transform_boxes(found.boxes, to_photo)
         sizes = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) ** 0.5
         order = np.argsort([_off_centre(box, photo) for box in boxes] if choice == "center" else -sizes)
@@ -109,14 +124,17 @@ class FaceFinder:
         for index in order[: _CROWD if choice else None]:
             if choice and sightings and (choice != "only" or sizes[index] < COMPARABLE * sightings[0].face.size):
                 break
-            rough = geometry.transform(found.landmarks[index], to_photo)
+            score, needed = float(found.scores[index]), _SURE if sightings else bar
+            if score < needed.score:
+                continue
             pixels, scale = photo.view(geometry.CROP_SIDE / max(sizes[index], 1))
             to_view = geometry.resizing(scale, scale)
-            aligned = self._aligner(pixels, geometry.transform(rough, to_view))
-            score = float(found.scores[index])
-            if (belief := score * aligned.upright) >= (_SURE if sightings else _MIN_BELIEF):
+            rough = geometry.transform(found.landmarks[index], geometry.compose(to_view, to_photo))
+            aligned = self._aligner(pixels, rough)
+            if aligned.upright >= needed.upright:
                 landmarks = geometry.transform(aligned.landmarks, geometry.invert(to_view))
-                sightings.append(_Sighting(Face(boxes[index], landmarks, score, aligned.covering, aligned.blur), belief))
+                face = Face(boxes[index], landmarks, score, aligned.covering, aligned.blur)
+                sightings.append(_Sighting(face, score * aligned.upright))
         return sightings
 
 

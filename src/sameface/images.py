@@ -1,5 +1,6 @@
 """Decoding: any accepted source becomes RGB uint8, turned by its EXIF orientation."""
 
+import base64
 import io
 import math
 import os
@@ -82,6 +83,10 @@ def encode_jpeg(pixels: Pixels, quality: int = 92) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def read_rgba(path: Path) -> Pixels:

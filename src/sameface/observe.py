@@ -48,7 +48,7 @@ class Observations:
         return np.all([self._raw[member.id].any(axis=1) for member in embedder.members], axis=0)  # type: ignore[no-any-return]
 
     def usable(self, embedder: Embedder) -> Bools:
-        return self.embedded(embedder) & np.array([flaw is None for flaw in self.flaws], bool)
+        return np.where(self.embedded(embedder), [flaw is None for flaw in self.flaws], False)
 
 
 class Observer:
@@ -79,13 +79,21 @@ class Observer:
                 for shot in shots:
                     content = content_digest(shot)
                     contents.update(content)
-                    key = hashlib.sha256(content + settings + repr(shot.kind and (shot.kind, self.seed)).encode()).digest()
-                    yield shot, key, dict(store.execute("SELECT part, value FROM seen WHERE key = ?", (key,))) if content else {}
+                    key = hashlib.sha256(
+                        content + settings + repr(shot.kind and (shot.kind, self.seed)).encode()
+                    ).digest()
+                    yield (
+                        shot,
+                        key,
+                        dict(store.execute("SELECT part, value FROM seen WHERE key = ?", (key,))) if content else {},
+                    )
 
             completed = ordered_map(lambda task: (task, self._complete(task[0], task[2], members)), lookups())
             unsaved = []
             try:
-                for index, ((_, key, known), fresh) in enumerate(tracked(completed, "Embedding", len(shots), self.progress)):
+                for index, ((_, key, known), fresh) in enumerate(
+                    tracked(completed, "Embedding", len(shots), self.progress)
+                ):
                     parts = known | fresh
                     records.append(json.loads(parts["face"]))
                     for name in members:

@@ -10,6 +10,7 @@ import numpy as np
 from sameface.geometry import CROP_SIDE, fit_similarity, scale_of
 from sameface.types import Covering, Face, Pixels
 
+MIN_CONFIDENCE = 0.5
 MIN_SIDE = 32  # photo pixels across the aligned crop
 MAX_BLUR = 2.2
 MIN_BRIGHTNESS = 36
@@ -20,6 +21,8 @@ _EYES, _MOUTH = np.s_[38:64, 30:82], np.s_[68:100, 34:78]
 def find_flaw(face: Face, crop: Pixels) -> str | None:
     """What is wrong and what to do about it, or None for a usable face."""
     darkest, brightest = exposure(face, crop)
+    if face.confidence < MIN_CONFIDENCE:
+        return "No face is clearly visible. Face the camera, in good light."
     if face.covering == Covering.BOTH:
         return "The eyes and the mouth are both covered. Take off the sunglasses or the mask."
     if (side := crop_side(face)) < MIN_SIDE:

@@ -140,7 +140,11 @@ class Verifier:
             self._check_rate(fmr)
         rate = fmr or self.fmr or DEFAULT_FMR
         if (calibration := self.embedder.calibration) is None:
-            return None, rate, f"{self.embedder.name} has no measured threshold. Run `sameface calibrate`, or pass --threshold."
+            return (
+                None,
+                rate,
+                f"{self.embedder.name} has no measured threshold. Run `sameface calibrate`, or pass --threshold.",
+            )
         try:
             calibration.check_supports(rate)
         except SettingError as error:  # only the default rate gets here

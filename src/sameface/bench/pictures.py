@@ -1,6 +1,5 @@
 """The parts of a report that show people: the hardest pairs, and who looks like whom."""
 
-import base64
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from sameface.bench.results import Result
 from sameface.bench.scoring import Scorer
 from sameface.datasets.protocol import Protocol
 from sameface.errors import PhotoError
-from sameface.images import encode_jpeg
+from sameface.images import data_url, encode_jpeg
 from sameface.observe import Observer, Shot
 from sameface.types import Floats
 
@@ -39,10 +38,6 @@ class Pictures(NamedTuple):
     matrix: PersonMatrix | None
 
 
-def data_url(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-
-
 def hardest_pairs(
     results: Sequence[Result], protocol: Protocol, shots: Sequence[Shot], observer: Observer | None
 ) -> list[HardPairs]:
@@ -60,12 +55,18 @@ def hardest_pairs(
         used: set[int] = set()
         for score, a, b in pairs[np.isfinite(pairs["score"])].tolist():
             if len(picked) < _SHOWN_PAIRS and not used & {a, b}:
-                picked.append(HardPair(score, (protocol.samples[a].name, protocol.samples[b].name), (image(a), image(b))))
+                picked.append(
+                    HardPair(score, (protocol.samples[a].name, protocol.samples[b].name), (image(a), image(b)))
+                )
                 used |= {a, b}
         return picked
 
     return [
-        HardPairs(result.condition, shown(result.evidence.genuine.hardest(5000)), shown(result.evidence.impostor.hardest(5000)))
+        HardPairs(
+            result.condition,
+            shown(result.evidence.genuine.hardest(5000)),
+            shown(result.evidence.impostor.hardest(5000)),
+        )
         for result in results[:_SHOWN_CONDITIONS]
     ]
 

@@ -4,22 +4,25 @@ import io
 import warnings
 from collections.abc import Sequence
 from statistics import NormalDist
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sameface.bench.pictures import PersonMatrix, data_url
+from sameface.bench.pictures import PersonMatrix
 from sameface.bench.results import Result
+from sameface.images import data_url
 
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "sameface",
     "text.parse_math": False,  # names are text, even with dollar signs
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.grid": True,
     "grid.alpha": 0.25,
     "legend.frameon": False,
 }
@@ -73,15 +76,14 @@ def _curves(results: Sequence[Result]) -> list[str]:
     powers = range(int(np.floor(np.log10(lowest))), 1)
     roc.set_xticks(powers, [f"{100 * 10.0**power:g}" for power in powers])
     roc.set(title="ROC", xlabel="False accept rate (%)", ylabel="Genuine accept rate (%)")
-    across = [10.0**power for power in powers if power < 0][-5:] + [0.5]
+    across = [*[10.0**power for power in powers if power < 0][-5:], 0.5]
     upward = [0.001, 0.01, 0.05, 0.2, 0.5, 0.9]
     det.set_xticks(_probit(across), [f"{100 * rate:g}" for rate in across])
     det.set_yticks(_probit(upward), [f"{100 * rate:g}" for rate in upward])
     det.set(title="DET", xlabel="False match rate (%)", ylabel="False non-match rate (%)")
     det.set(xlim=_probit([min(across[0], 0.1), 0.5]), ylim=_probit([0.0005, 0.95]))
-    for axes, corner in ((roc, "lower right"), (det, "upper right")):
-        axes.grid()
-        axes.legend(loc=corner, fontsize=8)
+    roc.legend(loc="lower right", fontsize=8)
+    det.legend(loc="upper right", fontsize=8)
     return [_svg(roc), _svg(det)]
 
 
@@ -103,6 +105,7 @@ def _distribution(result: Result) -> str:
 def _matrix(matrix: PersonMatrix) -> str:
     axes = _axes(7.5, 6.6, (0.2, 0.22, 0.78, 0.75))
     image = axes.imshow(matrix.scores, cmap="viridis", interpolation="none")
+    axes.grid(False)
     names = [_printable(name, 24) for name in matrix.names]
     axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
     axes.set_yticks(range(len(names)), names, fontsize=7)

@@ -33,7 +33,9 @@ class Result:
         if sum(len(scores) for scores, _ in evidence.in_order) >= 20:
             scores, same = (np.concatenate(column) for column in zip(*evidence.in_order, strict=True))
             metrics["accuracy"], metrics["accuracy_std"] = fold_accuracy(scores, same)
-        return cls(model, condition, evidence, decides, roc, metrics, resample(evidence.genuine, evidence.impostor, person))
+        return cls(
+            model, condition, evidence, decides, roc, metrics, resample(evidence.genuine, evidence.impostor, person)
+        )
 
     @property
     def intervals(self) -> dict[str, tuple[float, float]]:

@@ -77,10 +77,15 @@ def bench(
     return _write(out, summary, results, Pictures(hardest, person_matrix(protocol, first)))
 
 
-def bench_scores(genuine: Path, impostor: Path, out: Path, threshold: float | None = None, *, distances: bool = False) -> dict[str, Any]:
+def bench_scores(
+    genuine: Path, impostor: Path, out: Path, threshold: float | None = None, *, distances: bool = False
+) -> dict[str, Any]:
     """The same results from another system's scores. Their people are unknown, so intervals resample pairs."""
     evidence, sign = Evidence(), -1 if distances else 1
-    for stream, path, errors in ((evidence.genuine, genuine, "false_non_matches"), (evidence.impostor, impostor, "false_matches")):
+    for stream, path, errors in (
+        (evidence.genuine, genuine, "false_non_matches"),
+        (evidence.impostor, impostor, "false_matches"),
+    ):
         scores = read_scores(path)
         scores = np.where(np.isinf(scores), -np.inf, sign * scores)
         evidence.counts["failed"] += int(np.isinf(scores).sum())
@@ -108,7 +113,9 @@ def _score(protocol: Protocol, scorers: list[Scorer], out: Path, all_scores: boo
     digest = hashlib.sha256(json.dumps([[sample.name for sample in protocol.samples], protocol.labels]).encode())
     keep = all_scores or sum(pairs.total() for pairs in protocol.pair_sets) <= MAX_CSV_PAIRS
     if not keep:
-        log.warning("There are over %s pairs, so scores.csv is left out. Pass --all-scores for it.", f"{MAX_CSV_PAIRS:,}")
+        log.warning(
+            "There are over %s pairs, so scores.csv is left out. Pass --all-scores for it.", f"{MAX_CSV_PAIRS:,}"
+        )
     names = ["scores.csv", *(f"scores-model-{number}.csv" for number in range(2, len(scorers) + 1))]
     with ExitStack() as files:
         writers = [files.enter_context(score_file(out / name, protocol)) if keep else None for name in names]

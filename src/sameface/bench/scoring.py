@@ -44,7 +44,9 @@ class Scorer:
         matches = np.zeros(len(scores), bool)
         if self.thresholds is not None:
             near = np.flatnonzero(decidable & (scores >= self.thresholds.min()))
-            matches[near] = scores[near] >= self.thresholds[self._covering[pairs.a[near]], self._covering[pairs.b[near]]]
+            matches[near] = (
+                scores[near] >= self.thresholds[self._covering[pairs.a[near]], self._covering[pairs.b[near]]]
+            )
         for name, pooled in self._pooled.items():
             if not (inside := pooled[pairs.label]).any():
                 continue
@@ -69,6 +71,8 @@ class Scorer:
             scores = (self.embeddings[low:high] @ self.embeddings.T)[pairs.a - low, pairs.b]
         else:
             parts = [slice(start, start + _GATHERED) for start in range(0, len(pairs.a), _GATHERED)]
-            scores = np.concatenate([np.vecdot(self.embeddings[pairs.a[p]], self.embeddings[pairs.b[p]]) for p in parts])
+            scores = np.concatenate(
+                [np.vecdot(self.embeddings[pairs.a[p]], self.embeddings[pairs.b[p]]) for p in parts]
+            )
         rounded: Floats = scores.round(DECIMALS)
         return rounded

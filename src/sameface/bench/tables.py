@@ -12,7 +12,9 @@ _UNSUPPORTED = "* Too few impostor pairs to measure this false-match rate."
 _OTHER_PIPELINES = "Published rows come from other pipelines, with other detectors, networks and masks."
 PUBLISHED = " (published)"
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
-_LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"} | {c: f"\\{c}" for c in "&%$#_{}"}
+_LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"} | {
+    c: f"\\{c}" for c in "&%$#_{}"
+}
 
 
 class Table(NamedTuple):
@@ -23,7 +25,9 @@ class Table(NamedTuple):
 
 
 def build(summary: dict[str, Any], *, published: bool = True) -> list[Table]:
-    results = sorted(summary["results"], key=lambda row: [r["condition"] for r in summary["results"]].index(row["condition"]))
+    results = sorted(
+        summary["results"], key=lambda row: [r["condition"] for r in summary["results"]].index(row["condition"])
+    )
     papers = _published(summary["settings"]["protocol"]) if published else []
     tables = [
         _rates("False non-match rates", _FNMR, results, papers),
@@ -33,7 +37,9 @@ def build(summary: dict[str, Any], *, published: bool = True) -> list[Table]:
     if changes := summary["differences"]:
         rows = [[row["condition"], row["model"], *(_figure(row, name, "+") for name in _FNMR)] for row in changes]
         note = "Percentage points, with paired 95% intervals. Below zero is better."
-        tables.append(Table(f"Difference from {changes[0]['minus']}", ["Condition", "Model", *_FNMR.values()], rows, note))
+        tables.append(
+            Table(f"Difference from {changes[0]['minus']}", ["Condition", "Model", *_FNMR.values()], rows, note)
+        )
     return tables
 
 
@@ -45,7 +51,7 @@ def markdown(tables: list[Table]) -> str:
         return "| " + " | ".join(map(escaped, cells)) + " |\n"
 
     return "\n".join(
-        f"### {escaped(title)}\n\n{line(header)}{line(['---'] * len(header))}{''.join(map(line, rows))}\n{escaped(note)}\n"
+        f"### {escaped(title)}\n\n{''.join(map(line, [header, ['---'] * len(header), *rows]))}\n{escaped(note)}\n"
         for title, header, rows, note in tables
     )
 
@@ -94,7 +100,7 @@ def _rates(title: str, columns: dict[str, str], results: list[dict[str, Any]], p
         ours = [result for result in results if result["condition"] == condition]
         rows += [[condition, result["model"], *(_figure(result, name) for name in columns)] for result in ours]
         for paper in papers:
-            if paper["condition"] == condition.replace("all", "U-U" if condition == "all" else "all") and any(map(paper.get, columns)):
+            if paper["condition"] == ("U-U" if condition == "all" else condition) and any(map(paper.get, columns)):
                 rows.append([condition, paper["method"] + PUBLISHED, *(paper.get(name) or "" for name in columns)])
     notes = [_INTERVALS]
     notes += [_UNSUPPORTED] * any(set(result["unsupported"]) & set(columns) for result in results)
@@ -103,7 +109,12 @@ def _rates(title: str, columns: dict[str, str], results: list[dict[str, Any]], p
 
 
 def _decisions(results: list[dict[str, Any]], settings: dict[str, Any]) -> Table:
-    counts = {"genuine_pairs": "Genuine", "impostor_pairs": "Impostor", "failed_pairs": "Failed", "no_decision_pairs": "Refused"}
+    counts = {
+        "genuine_pairs": "Genuine",
+        "impostor_pairs": "Impostor",
+        "failed_pairs": "Failed",
+        "no_decision_pairs": "Refused",
+    }
     rows = [
         [
             result["condition"],
@@ -111,10 +122,14 @@ def _decisions(results: list[dict[str, Any]], settings: dict[str, Any]) -> Table
             *(f"{result[name]:,}" for name in counts),
             percent(result["at_threshold"]["fmr"], 4),
             percent(result["at_threshold"]["fnmr"]),
-            "{} ± {}".format(*(percent(result["metrics"][name]) for name in ("accuracy", "accuracy_std"))) if "accuracy" in result["metrics"] else "n/a",
+            "{} ± {}".format(*(percent(result["metrics"][name]) for name in ("accuracy", "accuracy_std")))
+            if "accuracy" in result["metrics"]
+            else "n/a",
         ]
         for result in results
     ]
     point = f"for a false-match rate of {100 * settings['fmr']:g}%" if settings.get("fmr") else "given"
     note = f"FMR and FNMR are percent at the threshold {point}. Failed and refused pairs count as non-matches."
-    return Table("Pairs and decisions", ["Condition", "Model", *counts.values(), "FMR", "FNMR", "Ten-fold accuracy"], rows, note)
+    return Table(
+        "Pairs and decisions", ["Condition", "Model", *counts.values(), "FMR", "FNMR", "Ten-fold accuracy"], rows, note
+    )

@@ -17,6 +17,8 @@ MIN_PEOPLE = 15
 DECIDABLE = [covering.code for covering in COVERINGS if covering != Covering.BOTH]
 COVERING_PAIRS = list(itertools.combinations_with_replacement(DECIDABLE, 2))
 _FOLDS = 4
+# Cross-fitting shows the normaliser half of a population's people, which overstates a small population's rate.
+_SMALL_POPULATION_SLACK = 1.5
 _MAX_FACES = 6000  # of one population and covering; 18 million pairs
 # Photos of the same two people repeat one comparison, so only this many count as evidence.
 _PAIRS_PER_COUPLE = 10
@@ -30,11 +32,11 @@ class Faces(NamedTuple):
     population: Ints
 
     def where(self, chosen: Bools | Ints) -> "Faces":
-        return Faces(*(column[chosen] for column in self))
+        return Faces._make(column[chosen] for column in self)
 
 
 def fit_normaliser(faces: Faces, *, identity: bool = False) -> Normaliser:
-    """Populations count by the square root of their people, so a small one is heard but does not rule."""
+    """Every population counts equally, however few its people."""
     width = faces.raw.shape[1]
     means = np.zeros((len(COVERINGS), width), np.float32)
     if identity:
@@ -42,14 +44,14 @@ def fit_normaliser(faces: Faces, *, identity: bool = False) -> Normaliser:
     weights = 1 / np.sqrt(np.bincount(faces.person)[faces.person])
     for population in np.unique(faces.population):
         inside = faces.population == population
-        weights[inside] *= np.sqrt(len(np.unique(faces.person[inside]))) / weights[inside].sum()
+        weights[inside] /= weights[inside].sum()
     for code in range(len(COVERINGS)):
         worn = faces.covering == code if (faces.covering == code).any() else faces.covering >= 0
         means[code] = np.average(faces.raw[worn], axis=0, weights=weights[worn])
     centred = faces.raw - means[faces.covering]
     variances, axes = np.linalg.eigh((centred.T * weights) @ centred)
     # Only the strong directions are damped: they carry what groups share. Boosting weak ones would boost noise.
-    floor = max(variances.mean(), variances[-min(len(np.unique(faces.person)) // 4, width)])
+    floor = max(1.25 * variances.mean(), variances[-min(len(np.unique(faces.person)) // 2, width)])
     whitening = (axes * np.sqrt(floor / np.maximum(variances, floor))) @ axes.T
     return Normaliser(means, whitening.astype(np.float32))
 
@@ -57,14 +59,18 @@ def fit_normaliser(faces: Faces, *, identity: bool = False) -> Normaliser:
 def fit_calibration(faces: Faces, *, identity: bool = False) -> Calibration:
     """With `identity`, the embeddings are left as they are and only thresholds are measured."""
     if (people := len(np.unique(faces.person))) < MIN_PEOPLE:
-        raise DataError(f"The data is too small: {people} people are left to calibrate on, and {MIN_PEOPLE} are needed.")
+        raise DataError(
+            f"The data is too small: {people} people are left to calibrate on, and {MIN_PEOPLE} are needed."
+        )
     scores: dict[tuple[int, int, int], list[Floats]] = {}
     for part in _cross_fitted(faces, identity):
         for key, found in part:
             scores.setdefault(key, []).append(found)
     curves: dict[tuple[int, int], list[Floats]] = {pair: [] for pair in COVERING_PAIRS}
+    largest = np.bincount(faces.population[np.unique(faces.person, return_index=True)[1]]).argmax()
     for (population, first, second), parts in scores.items():
-        rates = RATES[RATES * evidence(faces.where(faces.population == population), first, second) >= MIN_FALSE_MATCHES]
+        pairs = evidence(faces.where(faces.population == population), first, second)
+        rates = RATES[RATES * pairs >= MIN_FALSE_MATCHES] * (1 if population == largest else _SMALL_POPULATION_SLACK)
         tally = Tally.of(np.concatenate(parts))
         curves[first, second].append(np.array([threshold_at(tally, rate) for rate in rates]))
     strictest = {pair: _strictest(found) for pair, found in curves.items()}
@@ -80,7 +86,9 @@ def fit_calibration(faces: Faces, *, identity: bool = False) -> Calibration:
 
 def evidence(faces: Faces, first: int, second: int) -> float:
     """How many impostor pairs these coverings have, without counting any two people too often."""
-    counts = [np.bincount(faces.person[faces.covering == code], minlength=faces.person.max() + 1) for code in (first, second)]
+    counts = [
+        np.bincount(faces.person[faces.covering == code], minlength=faces.person.max() + 1) for code in (first, second)
+    ]
     (left, lefts), (right, rights) = (np.unique(count, return_counts=True) for count in counts)
     couples = lefts @ np.minimum(np.outer(left, right), _PAIRS_PER_COUPLE) @ rights
     with_self = np.minimum(counts[0] * counts[1], _PAIRS_PER_COUPLE).sum()
@@ -91,7 +99,9 @@ def covering_pairs(faces: Faces) -> Iterator[tuple[tuple[int, int, int], Faces, 
     """For each population and pair of coverings: the two sides, and which of their pairs are distinct."""
     for population in np.unique(faces.population).tolist():
         for first, second in COVERING_PAIRS:
-            a, b = (faces.where((faces.population == population) & (faces.covering == code)) for code in (first, second))
+            a, b = (
+                faces.where((faces.population == population) & (faces.covering == code)) for code in (first, second)
+            )
             if len(a.raw) and len(b.raw):
                 distinct = a.photo[:, None] < b.photo if first == second else a.photo[:, None] != b.photo
                 yield (population, first, second), a, b, distinct

@@ -73,7 +73,9 @@ def observe_people(
     photo = np.concatenate([np.arange(len(photos)), bare, bare])
     covering = np.concatenate([plain.covering, dressed.covering])
     raw = np.concatenate([plain.raw(embedder), dressed.raw(embedder)])
-    raw = embedder.normalise(raw, covering) if len(embedder.members) > 1 else embedder.members[0].unmasked(raw, covering)
+    raw = (
+        embedder.normalise(raw, covering) if len(embedder.members) > 1 else embedder.members[0].unmasked(raw, covering)
+    )
     person = codes((population, sample.person) for population, sample in photos)[photo]
     faces = Faces(raw, covering, person, photo, np.array([population for population, _ in photos])[photo])
     usable = np.concatenate([plain.usable(embedder), dressed.usable(embedder) & (dressed.covering > 0)])
@@ -86,7 +88,10 @@ def write_calibrated(out: Path, embedder: Embedder, calibration: Calibration) ->
     calibration.save(out / "calibration.npz")
     file = Weights(file="calibration.npz", sha256=sha256(out / "calibration.npz"))
     if ensemble := find_ensemble(embedder.spec):
-        members = {name if (BUILTIN / name) in BUILTIN.iterdir() else os.path.abspath(name): weight for name, weight in ensemble.members.items()}
+        members = {
+            name if (BUILTIN / name) in BUILTIN.iterdir() else os.path.abspath(name): weight
+            for name, weight in ensemble.members.items()
+        }
         save_record(msgspec.structs.replace(ensemble, members=members, calibration=file), out / ENSEMBLE_FILE)
         return
     if (model := embedder.members[0].model) is None:

@@ -44,12 +44,16 @@ def enroll(
         raise DataError(f"Give photos of {name!r}, or a folder of people in place of the name.")
     for sample in () if photos else read_folder(Path(name)):
         people.setdefault(sample.person, []).append(Path(name) / sample.name)
-    verifier = sameface.Verifier(model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device)
+    verifier = sameface.Verifier(
+        model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device
+    )
     templates, all_taken = verifier.templates(itertools.chain(*people.values())), True
     with sameface.Gallery(gallery, verifier) as store, progress_bars() as progress:
         for person, paths in people.items() if photos else tracked(people.items(), "Enrolling", len(people), progress):
             try:
-                done = store.enroll(person, list(itertools.islice(templates, len(paths))), force=force, partial=not photos)
+                done = store.enroll(
+                    person, list(itertools.islice(templates, len(paths))), force=force, partial=not photos
+                )
                 refused = done.refused
                 print(plain(f"Enrolled {done.name}: {done.added} added, {done.total} in all."), flush=True)
             except (EnrolmentError, SettingError) as error:
@@ -78,7 +82,9 @@ def identify(
 
     Exit status 0 is a known person, 1 a stranger, and 2 no decision.
     """
-    verifier = sameface.Verifier(model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device)
+    verifier = sameface.Verifier(
+        model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device
+    )
     with sameface.Gallery(gallery, verifier, create=False) as people:
         found = people.identify(photo)
     conclude(found, as_json=as_json, headline=f"Match: {found.name}" if found else "No match: a stranger")

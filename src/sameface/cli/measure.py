@@ -17,7 +17,9 @@ def bench(
     path: Annotated[Path, Argument(help="The data set or list. For scores: the genuine file, or a folder with both.")],
     out: Annotated[Path, Option(help="The folder for the results.", file_okay=False)],
     impostor: Annotated[Path | None, Argument(help="For scores: the impostor file.")] = None,
-    model: Annotated[list[str] | None, Option(help="A recogniser or ensemble. Repeat it to compare.  [default: sface]")] = None,
+    model: Annotated[
+        list[str] | None, Option(help="A recogniser or ensemble. Repeat it to compare.  [default: sface]")
+    ] = None,
     masked: Annotated[bool, Option("--masked", help="Also score each pair with one and both faces covered.")] = False,
     kind: options.Kind = "mask",
     seed: options.Seed = 0,
@@ -81,7 +83,9 @@ def calibrate(
 
     verifier = Verifier(model, detector=detector, aligner=aligner, device=device)
     with progress_bars() as progress:
-        report = run(folders, out, verifier.embedder, Observer(verifier.finder, seed, cache=cache, progress=progress), held_out)
+        report = run(
+            folders, out, verifier.embedder, Observer(verifier.finder, seed, cache=cache, progress=progress), held_out
+        )
     rows = [
         [
             row["set"],

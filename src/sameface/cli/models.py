@@ -32,7 +32,9 @@ def list_models(context: typer.Context, as_json: options.Json = False) -> None:
     if as_json:
         print(json.dumps(rows))
     else:
-        print_table(f"Models, kept in {models_folder()}", [key.title() for key in rows[0]], [[*row.values()] for row in rows])
+        print_table(
+            f"Models, kept in {models_folder()}", [key.title() for key in rows[0]], [[*row.values()] for row in rows]
+        )
 
 
 @app.command()

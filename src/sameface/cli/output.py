@@ -55,12 +55,19 @@ def conclude(verdict: "Verdict", *, as_json: bool, headline: str | None = None) 
     if as_json:
         print(json.dumps(verdict.to_dict()))
     else:
-        print(plain(f"No decision. {verdict.reason}" if verdict.match is None else headline or ("Match" if verdict else "No match")))
+        print(
+            plain(
+                f"No decision. {verdict.reason}"
+                if verdict.match is None
+                else headline or ("Match" if verdict else "No match")
+            )
+        )
         details = {
             "score": None if verdict.score is None else f"{verdict.score:.3f}",
             "threshold": None if verdict.threshold is None else f"{verdict.threshold:.3f}",
             "false-match rate": verdict.fmr and verdict.threshold is not None and f"{verdict.fmr:g}",
-            "coverings": any(verdict.faces) and ", ".join(face.covering if face else "no face" for face in verdict.faces),
+            "coverings": any(verdict.faces)
+            and ", ".join(face.covering if face else "no face" for face in verdict.faces),
             "model": verdict.model,
         }
         for name, value in details.items():

@@ -34,7 +34,9 @@ def verify(
 
     if (b is None) == (name is None) or (name is not None and not gallery):
         raise SettingError("Give two photos, or one photo with --as NAME and --gallery.")
-    verifier = sameface.Verifier(model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device)
+    verifier = sameface.Verifier(
+        model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device
+    )
     if b is not None:
         conclude(verifier.verify(a, b), as_json=as_json)
     with sameface.Gallery(str(gallery), verifier, create=False) as people:
@@ -85,7 +87,9 @@ def detect(
     if draw:
         save_image(draw_faces(picture.view()[0], faces), draw)
     if as_json:
-        print(json.dumps({"width": picture.width, "height": picture.height, "faces": [face.to_dict() for face in faces]}))
+        print(
+            json.dumps({"width": picture.width, "height": picture.height, "faces": [face.to_dict() for face in faces]})
+        )
         return
     for number, face in enumerate(faces, 1):
         box = ", ".join(f"{edge:.0f}" for edge in face.box)

@@ -28,5 +28,7 @@ def serve(
 
     limits = Limits(api_key or None, max_upload_mb * 1_000_000, queue)
     check_address(host, limits)
-    verifier = sameface.Verifier(model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device)
+    verifier = sameface.Verifier(
+        model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device
+    )
     run(create_app(verifier, sameface.Gallery(gallery, verifier) if gallery else None, limits), host, port)

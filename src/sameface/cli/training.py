@@ -12,7 +12,9 @@ from sameface.cli.output import print_table, progress_bars, warn
 
 def train(
     recipe: Annotated[str, Argument(help="arcface, disguise, maskinv, focusface, eum, retinaface or aligner.")],
-    data: Annotated[list[Path], Option(help="People's folders, a .rec file or a label.txt. Repeat it to merge.", exists=True)],
+    data: Annotated[
+        list[Path], Option(help="People's folders, a .rec file or a label.txt. Repeat it to merge.", exists=True)
+    ],
     out: Annotated[Path, Option(help="The folder for the model. A run that stopped there resumes.", file_okay=False)],
     init: Annotated[str | None, Option(help="Start from this model, ONNX file or checkpoint.")] = None,
     steps: Annotated[int | None, Option(help="How many batches to train on.")] = None,
@@ -32,7 +34,10 @@ def train(
         job = Job(tuple(data), out, init, tuple(calibrate_on or ()), detector, device, progress)
         trainer = run.train(recipe, job, config, overrides)
     if trainer.is_first_process:
-        rows = [[f"{value:.4g}" if isinstance(value, float) else str(value) for value in row.values()] for row in trainer.history]
+        rows = [
+            [f"{value:.4g}" if isinstance(value, float) else str(value) for value in row.values()]
+            for row in trainer.history
+        ]
         print_table("On held-out people", list(trainer.history[0]), rows)
         if recipe in ("retinaface", "aligner"):
             warn(f"Use it with --{'aligner' if recipe == 'aligner' else 'detector'} {out}")
@@ -41,9 +46,13 @@ def train(
 
 
 def export(
-    checkpoint: Annotated[Path, Argument(help="A RetinaFace or arcface_torch state dict.", exists=True, dir_okay=False)],
+    checkpoint: Annotated[
+        Path, Argument(help="A RetinaFace or arcface_torch state dict.", exists=True, dir_okay=False)
+    ],
     out: Annotated[Path, Option(help="The folder for the ONNX file and its card.", file_okay=False)],
-    channels: Annotated[Literal["BGR", "RGB"], Option(help="The order that a RetinaFace was trained on.", case_sensitive=False)] = "BGR",
+    channels: Annotated[
+        Literal["BGR", "RGB"], Option(help="The order that a RetinaFace was trained on.", case_sensitive=False)
+    ] = "BGR",
 ) -> None:
     """Turn a PyTorch checkpoint into a model folder."""
     from sameface.train import run

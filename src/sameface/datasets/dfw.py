@@ -88,7 +88,11 @@ def _read_matrix(path: Path, side: int) -> Pairs:
     columns, found = [], []
     for row, (number, line) in enumerate(numbered_lines(path)):
         try:
-            values = np.loadtxt([line.replace(",", " ")], np.float32, comments=None, ndmin=1) if line.strip(", ") else np.zeros(0)
+            values = (
+                np.loadtxt([line.replace(",", " ")], np.float32, comments=None, ndmin=1)
+                if line.strip(", ")
+                else np.zeros(0)
+            )
         except ValueError as error:
             raise DataError.at(path, number, "expected only numbers.") from error
         if row >= side or len(values) != side or not np.isin(values, range(5)).all():

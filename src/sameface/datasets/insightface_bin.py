@@ -53,7 +53,9 @@ def read_bin(path: Path, name: str = "bin") -> Protocol:
     except (OSError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
         raise DataError(f"{path} is not an InsightFace verification set: {error}.") from error
     samples = [by_object[id(image)] for image in images]
-    return listed(name, [Row(a, b, bool(flag)) for a, b, flag in zip(samples[::2], samples[1::2], same, strict=True)], path)
+    return listed(
+        name, [Row(a, b, bool(flag)) for a, b, flag in zip(samples[::2], samples[1::2], same, strict=True)], path
+    )
 
 
 def _flag(value: Any) -> bool:

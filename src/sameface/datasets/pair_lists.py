@@ -76,7 +76,9 @@ def _csv_rows(path: Path, cells: list[tuple[int, list[str]]], folder: Path) -> N
     @functools.cache
     def sample(text: str) -> Sample:
         # macOS and other systems spell accented names differently.
-        spellings = [relative_path(folder, form) for form in (text, *(unicodedata.normalize(f, text) for f in ("NFC", "NFD")))]
+        spellings = [
+            relative_path(folder, form) for form in (text, *(unicodedata.normalize(f, text) for f in ("NFC", "NFD")))
+        ]
         return Sample(next(filter(os.path.isfile, spellings), spellings[0]), text.replace("\\", "/"), "")
 
     rows = []

@@ -30,7 +30,7 @@ class Pairs(NamedTuple):
 
     def blocks(self) -> Iterator["Pairs"]:
         for start in range(0, len(self.a), BLOCK):
-            yield Pairs(*(column[start : start + BLOCK] for column in self))
+            yield Pairs._make(column[start : start + BLOCK] for column in self)
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,9 @@ def with_masks(protocol: Protocol) -> Protocol:
         for position, (first, second) in enumerate(shifts.values())
     ]
     conditions = {
-        state if len(pooled) > 1 or not pooled[0] else f"{pooled[0]} {state}": tuple(f"{label} {state}".strip() for label in pooled)
+        state if len(pooled) > 1 or not pooled[0] else f"{pooled[0]} {state}": tuple(
+            f"{label} {state}".strip() for label in pooled
+        )
         for pooled in protocol.conditions.values()
         for state in shifts
     }

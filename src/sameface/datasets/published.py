@@ -56,7 +56,9 @@ def read_agedb_30(root: Path) -> Protocol:
         raise
     except Exception as error:  # scipy raises many types on a damaged file
         raise DataError(f"{path} is missing or is not AgeDB's protocol ({error}).") from error
-    return checked("agedb-30", path, [(number, Row(a, b, a.person == b.person)) for number, (a, b) in enumerate(pairs, 1)])
+    return checked(
+        "agedb-30", path, [(number, Row(a, b, a.person == b.person)) for number, (a, b) in enumerate(pairs, 1)]
+    )
 
 
 def _unwrapped(cells: np.ndarray) -> np.ndarray:

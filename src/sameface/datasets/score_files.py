@@ -15,7 +15,9 @@ from sameface.types import Floats
 def score_files_in(folder: Path) -> tuple[Path, Path]:
     found = [list(folder.glob(pattern)) for pattern in ("[Gg]en*", "[Ii]mp*")]
     if any(len(files) != 1 for files in found):
-        raise DataError(f"Give the genuine and the impostor file, or a folder with one genuine.* and one impostor.*, unlike {folder}.")
+        raise DataError(
+            f"Give two score files, or a folder with one genuine.* and one impostor.* file, unlike {folder}."
+        )
     return found[0][0], found[1][0]
 
 

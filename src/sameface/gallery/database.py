@@ -37,8 +37,10 @@ FORMAT = 1
 def schema(identifier: str, vector: str) -> list[str]:
     """Ids only ever grow, so that a search index can catch up by reading the newest rows."""
     return [
-        "CREATE TABLE sameface_gallery (format INTEGER NOT NULL, model_id TEXT, model_name TEXT, removals BIGINT NOT NULL)",
+        "CREATE TABLE sameface_gallery "
+        "(format INTEGER NOT NULL, model_id TEXT, model_name TEXT, removals BIGINT NOT NULL)",
         f"INSERT INTO sameface_gallery VALUES ({FORMAT}, NULL, NULL, 0)",
-        f"CREATE TABLE sameface_templates (id {identifier}, name TEXT NOT NULL, covering SMALLINT NOT NULL, embedding {vector} NOT NULL)",
+        f"CREATE TABLE sameface_templates "
+        f"(id {identifier}, name TEXT NOT NULL, covering SMALLINT NOT NULL, embedding {vector} NOT NULL)",
         "CREATE INDEX sameface_templates_name ON sameface_templates (name)",
     ]

@@ -74,7 +74,9 @@ def import_rows(rows: Rows, path: Path) -> int:
     return added + len(pending)
 
 
-def _templates(path: Path, lines: Iterator[tuple[int, str]], width: int | None) -> Iterator[tuple[int, str, int, Floats]]:
+def _templates(
+    path: Path, lines: Iterator[tuple[int, str]], width: int | None
+) -> Iterator[tuple[int, str, int, Floats]]:
     for number, line in lines:
         template = _decode(path, number, line, _Template)
         width = width or max(len(template.embedding) // 4, 1)

@@ -38,7 +38,9 @@ class Gallery:
     Wherever a method takes a photo, it also takes what `Verifier.templates` yielded for one.
     """
 
-    def __init__(self, location: str | os.PathLike[str], verifier: Verifier | None = None, *, create: bool = True) -> None:
+    def __init__(
+        self, location: str | os.PathLike[str], verifier: Verifier | None = None, *, create: bool = True
+    ) -> None:
         self._store = Store(location, create=create)
         self._searching = threading.Lock()
         if verifier:
@@ -54,7 +56,9 @@ class Gallery:
     def _index(self) -> Index:
         return Index(self.verifier.embedder)
 
-    def enroll(self, name: str, photos: "Probe | Iterable[Probe]", *, force: bool = False, partial: bool = False) -> Enrolment:
+    def enroll(
+        self, name: str, photos: "Probe | Iterable[Probe]", *, force: bool = False, partial: bool = False
+    ) -> Enrolment:
         """Add photos to a new or known person. If one is refused nothing is stored, unless `partial`.
 
         `force` takes photos that do not match the person's others, but never an unusable one.
@@ -126,7 +130,9 @@ class Gallery:
             # Also for an unknown name, so that repeating an interrupted call finishes its work.
             self._store.database.scrub()
         except GalleryError as error:
-            raise GalleryError(f"{name!r} is no longer enrolled, but traces may remain. Forget them again. {error}") from error
+            raise GalleryError(
+                f"{name!r} is no longer enrolled, but traces may remain. Forget them again. {error}"
+            ) from error
         if not removed:
             raise UnknownPersonError(f"Nobody is enrolled as {name!r}.")
         return removed

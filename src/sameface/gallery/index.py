@@ -50,7 +50,7 @@ class Index:
                 blocks, worn = self._blocks.setdefault(covering, []), page.covering == covering
                 block = _Block(page.ids[worn], embeddings[worn])
                 if blocks and len(blocks[-1].ids) < _BLOCK:
-                    block = _Block(*(np.concatenate(pair) for pair in zip(blocks.pop(), block, strict=True)))
+                    block = _Block._make(np.concatenate(pair) for pair in zip(blocks.pop(), block, strict=True))
                 blocks.append(block)
             self._last_id = int(page.ids[-1])
 
@@ -63,6 +63,9 @@ class Index:
                 if len(scores := embeddings @ embedding):
                     best = int(scores.argmax())
                     rows = np.flatnonzero(scores >= threshold) if scores[best] >= threshold else [best]
-                    hits += [Hit(float(scores[row]) - threshold, float(scores[row]), threshold, int(ids[row])) for row in rows]
+                    hits += [
+                        Hit(float(scores[row]) - threshold, float(scores[row]), threshold, int(ids[row]))
+                        for row in rows
+                    ]
         hits.sort(reverse=True)
         return hits[:1] + [hit for hit in hits[1:] if hit.margin >= 0]

@@ -46,7 +46,13 @@ class PostgresDatabase:
                 for statement in ("CREATE EXTENSION IF NOT EXISTS vector", *schema("BIGSERIAL PRIMARY KEY", "vector")):
                     connection.execute(statement)
         self._pool = ConnectionPool(
-            url, kwargs=options, min_size=1, max_size=8, open=True, configure=_configure, check=ConnectionPool.check_connection
+            url,
+            kwargs=options,
+            min_size=1,
+            max_size=8,
+            open=True,
+            configure=_configure,
+            check=ConnectionPool.check_connection,
         )
 
     @contextmanager

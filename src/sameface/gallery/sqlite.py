@@ -26,7 +26,9 @@ class SqliteDatabase:
                     raise GalleryError(f"There is no gallery at {path}. Enrol somebody first.")
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch(0o600)
-            self._connection = sqlite3.connect(path.absolute(), _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                path.absolute(), _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
             # A rollback journal is gone after each commit, where a write-ahead log would keep forgotten rows.
             self._connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON")
             if self._connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
@@ -61,7 +63,10 @@ class SqliteDatabase:
             if owner or session.execute("SELECT 1 FROM sqlite_master").fetchone():
                 raise GalleryError(f"{path} is another program's database, not a gallery. Choose another file.")
             path.chmod(0o600)
-            for statement in (*schema("INTEGER PRIMARY KEY AUTOINCREMENT", "BLOB"), f"PRAGMA application_id = {_APPLICATION_ID}"):
+            for statement in (
+                *schema("INTEGER PRIMARY KEY AUTOINCREMENT", "BLOB"),
+                f"PRAGMA application_id = {_APPLICATION_ID}",
+            ):
                 session.execute(statement)
 
     @contextmanager

@@ -38,13 +38,19 @@ class Rows:
 
     def state(self) -> State:
         newest = "(SELECT coalesce(max(id), 0) FROM sameface_templates)"
-        row = self._session.execute(f"SELECT format, model_id, model_name, removals, {newest} FROM sameface_gallery").fetchone()
+        row = self._session.execute(
+            f"SELECT format, model_id, model_name, removals, {newest} FROM sameface_gallery"
+        ).fetchone()
         if row is None or row[0] != FORMAT:
-            raise GalleryError(f"The gallery {self._database.name} is damaged or from a newer sameface. Upgrade sameface.")
+            raise GalleryError(
+                f"The gallery {self._database.name} is damaged or from a newer sameface. Upgrade sameface."
+            )
         return State(*row[1:])
 
     def bind(self, model_id: str, model_name: str) -> None:
-        self._session.execute("UPDATE sameface_gallery SET model_id = ?, model_name = ? WHERE model_id IS NULL", (model_id, model_name))
+        self._session.execute(
+            "UPDATE sameface_gallery SET model_id = ?, model_name = ? WHERE model_id IS NULL", (model_id, model_name)
+        )
 
     def people(self) -> dict[str, int]:
         return dict(sorted(self._session.execute("SELECT name, count(*) FROM sameface_templates GROUP BY name")))
@@ -61,7 +67,9 @@ class Rows:
         return np.fromiter((row[0] for row in self._session.execute("SELECT id FROM sameface_templates")), np.int64)
 
     def name_of(self, template_id: int) -> str:
-        return str(self._session.execute("SELECT name FROM sameface_templates WHERE id = ?", (template_id,)).fetchone()[0])
+        return str(
+            self._session.execute("SELECT name FROM sameface_templates WHERE id = ?", (template_id,)).fetchone()[0]
+        )
 
     def add(self, templates: Iterable[tuple[str, int, Floats]]) -> None:
         rows = ((name, covering, self._database.pack(raw)) for name, covering, raw in templates)

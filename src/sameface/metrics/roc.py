@@ -51,7 +51,7 @@ class Roc:
         before, after = [], [np.inf]
         for values in (self.genuine.values, self.impostor.values):
             finite = values[values.searchsorted(values.dtype.type(-np.inf), "right") :]
-            crossing = bisect.bisect_left(finite, True, key=lambda at: self.fmr(at) <= self.fnmr(at))  # type: ignore[call-overload]
+            crossing = bisect.bisect_left(finite, True, key=lambda at: self.fmr(at) <= self.fnmr(at))
             before += finite[max(crossing - 1, 0) : crossing].tolist()
             after += finite[crossing : crossing + 1].tolist()
         candidates = [min(after)]
@@ -64,6 +64,15 @@ class Roc:
         scores = self.genuine.values
         beaten = (self.impostor.below(scores) + self.impostor.below(scores, or_equal=True)) / 2
         return float((beaten * np.diff(self.genuine.cumulative)).sum() / self.genuine.total / self.impostor.total)
+
+    def separation(self) -> float:
+        """d': the gap between the two means, in standard deviations. It moves even when no pair is wrong."""
+        means, variances = [], []
+        for tally in (self.genuine, self.impostor):
+            weights = np.diff(tally.cumulative)
+            means.append(np.average(tally.values, weights=weights))
+            variances.append(np.average((tally.values - means[-1]) ** 2, weights=weights))
+        return float((means[0] - means[1]) / np.sqrt(np.mean(variances) + 1e-12))
 
     def metrics(self) -> dict[str, float]:
         fnmr = {rate: self.fnmr_at(rate) for rate in {*FNMR_POINTS.values(), *GAR_POINTS.values()}}

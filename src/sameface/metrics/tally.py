@@ -36,7 +36,7 @@ class Tally:
         # Searching with a wider type would copy every value.
         narrow = exact.astype(self.values.dtype)
         past_equals = (narrow < exact) | ((narrow == exact) & or_equal)
-        left, right = (self.values.searchsorted(narrow, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        left, right = (self.values.searchsorted(narrow, side) for side in ("left", "right"))
         return self.cumulative[np.where(past_equals, right, left)]
 
     def merged(self, other: "Tally") -> "Tally":
@@ -45,5 +45,5 @@ class Tally:
         counts = self.below(values) + other.below(values)
         return Tally(values, np.append(counts, self.total + other.total))
 
-    def _distinct(self) -> Floats:
+    def _distinct(self) -> Any:
         return self.values[np.append(True, self.values[1:] != self.values[:-1])[: len(self.values)]]

@@ -61,7 +61,7 @@ class Card(Record, frozen=True, kw_only=True):
 
     @property
     def role(self) -> Role:
-        return self.kind if self.kind in ("recognizer", "aligner") else "detector"  # type: ignore[return-value]
+        return self.kind if self.kind in ("recognizer", "aligner") else "detector"
 
 
 @dataclass(frozen=True, slots=True)

@@ -96,7 +96,9 @@ def decode_yunet(outputs: list[Floats], side: int, min_score: float) -> Detectio
     scores = np.sqrt(classes * objects)[:, 0]
     kept = np.flatnonzero(scores >= min_score)
     cells, boxes = _cells(side, 1)[kept], boxes[kept]
-    return _detections(cells[:, :2], cells[:, 2:], _edges(boxes[:, :2], np.exp(boxes[:, 2:])), points[kept], scores[kept])
+    return _detections(
+        cells[:, :2], cells[:, 2:], _edges(boxes[:, :2], np.exp(boxes[:, 2:])), points[kept], scores[kept]
+    )
 
 
 def decode_scrfd(outputs: list[Floats], side: int, min_score: float) -> Detections:

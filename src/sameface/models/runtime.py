@@ -91,7 +91,9 @@ class OpenVinoNetwork:
         except (OSError, RuntimeError):
             from sameface.models.graph import load_graph
 
-            self._compiled = core.compile_model(core.read_model(load_graph(path, shape).SerializeToString()), "CPU", config)
+            self._compiled = core.compile_model(
+                core.read_model(load_graph(path, shape).SerializeToString()), "CPU", config
+            )
             with suppress(OSError), replacing(cached) as scratch:  # A read-only home only costs start-up time.
                 blob = self._compiled.export_model().getvalue()
                 scratch.write_bytes(zlib.crc32(blob).to_bytes(4) + blob)

@@ -26,7 +26,7 @@ class Kind:
     def colours(self, rng: np.random.Generator) -> Floats:
         """One RGB row for each of the texture's first three channels."""
         chosen = [palette[rng.integers(len(palette))] or rng.uniform(15, 215, 3) for palette in self.palettes]
-        return (np.array(chosen) * rng.uniform(0.96, 1.04, (3, 3))).astype(np.float32)
+        return np.array(np.array(chosen) * rng.uniform(0.96, 1.04, (3, 3)), np.float32)
 
 
 KINDS = {

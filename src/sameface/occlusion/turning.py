@@ -1,7 +1,5 @@
 """Turning a face towards profile by wrapping its photo round the mean head."""
 
-from typing import cast
-
 import cv2
 import numpy as np
 
@@ -27,9 +25,9 @@ def turn_head(pixels: Pixels, landmarks: Floats, yaw: float, background: Pixels)
     turned = background.copy()
     if placement is not None:
         where = cv2.remap(source, placement.column, placement.row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        head = cv2.remap(pixels, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        head = cv2.remap(pixels, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         coverage = placement.coverage[..., None]
         turned[placement.region] = head * coverage + turned[placement.region] * (1 - coverage)
     own = transform(landmarks, invert(pose.to_photo)) - project(HEAD_LANDMARKS, pose.yaw, pose.pitch)
     moved = project(HEAD_LANDMARKS, yaw, pose.pitch) + own * (np.cos(yaw), 1)
-    return turned, cast(Floats, transform(moved, to_photo))
+    return turned, transform(moved, to_photo)

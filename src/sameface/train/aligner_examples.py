@@ -15,6 +15,7 @@ from sameface.train import augment, teacher
 from sameface.train.teacher import LabelledFace, jitter
 from sameface.types import Covering, Floats, Pixels
 
+CLUTTER = -1  # in place of a face's index
 _MIDDLE = complex(SIDE, SIDE) / 2
 # The teacher only guesses at what a real covering hides.
 _TRUST = {Covering.NONE: 1.0, Covering.SUNGLASSES: 0.5, Covering.MASK: 0.03, Covering.BOTH: 0.0}
@@ -25,9 +26,14 @@ class AlignerExamples:
         rng = np.random.default_rng(seed)
         self._real_masks = [face for face in faces if face.covering == Covering.MASK]
         # Turning a head shows its side, which a tight crop does not have.
-        whole = [face for face in faces if face.covering == Covering.NONE and face.pixels[50:150, 45:147].any(2).mean() > 0.97]
+        whole = [
+            face
+            for face in faces
+            if face.covering == Covering.NONE and face.pixels[50:150, 45:147].any(2).mean() > 0.97
+        ]
         turned = [_turned(face, whole[rng.integers(len(whole))], rng) for face in whole * 2]
         self.faces = faces + turned
+        self.clutter: list[Pixels] = []
         # Many photos of one person teach less than one photo each of many; real profiles and masks are scarce.
         _, person, photos = np.unique([face.person for face in faces], return_inverse=True, return_counts=True)
         yaws = np.abs([fit_pose(face.landmarks).yaw for face in faces])
@@ -38,6 +44,8 @@ class AlignerExamples:
 
     def make(self, index: int, rng: np.random.Generator) -> tuple[Pixels, Floats]:
         """A rough crop, and its 14 targets followed by the trust in its landmarks."""
+        if index == CLUTTER:
+            return self._not_a_face(rng), np.zeros(15, np.float32)
         face = self.faces[index]
         upright = rng.random() > 0.1
         matrix = geometry.compose(_framing(rng, upright), geometry.fit_similarity(face.landmarks, ROUGH_TEMPLATE))
@@ -55,6 +63,15 @@ class AlignerExamples:
         trust = _TRUST[face.covering] * upright * min(1, 2 * ZOOM / max(sigma, 0.1))
         targets = np.array([*landmarks.ravel(), mouth, eyes, upright, np.log(blur), trust], np.float32)
         return cast(Pixels, cv2.copyTo(pixels, frame)), targets
+
+    def _not_a_face(self, rng: np.random.Generator) -> Pixels:
+        matrix = geometry.compose(_framing(rng, True), geometry.fit_similarity(teacher.CENTRED, ROUGH_TEMPLATE))
+        pixels = augment.relight(geometry.warp(self.clutter[rng.integers(len(self.clutter))], matrix, SIDE), rng)
+        return (
+            cast(Pixels, cv2.copyTo(pixels, augment.tight_frame(ROUGH_TEMPLATE, SIDE, rng)))
+            if rng.random() < 0.3
+            else pixels
+        )
 
     def _dress(
         self, pixels: Pixels, landmarks: Floats, worn: Covering, rng: np.random.Generator

@@ -45,7 +45,9 @@ def relight(pixels: Pixels, rng: np.random.Generator) -> Pixels:
 def roughen(crop: Pixels, rng: np.random.Generator) -> Pixels:
     """An aligned crop from a worse photo that still deserves a decision: softer, relit, perhaps cut close."""
     side = len(crop)
-    frame = crop.any(axis=2) * (tight_frame(TEMPLATE, side, rng) if rng.random() < 0.3 else np.uint8(1))
+    frame = np.asarray(crop.any(axis=2), np.uint8)
+    if rng.random() < 0.3:
+        frame *= tight_frame(TEMPLATE, side, rng)
     if rng.random() < 0.5:
         crop = soften(crop, rng, 2.0)[0]
     return cast(Pixels, cv2.copyTo(relight(crop, rng), frame))

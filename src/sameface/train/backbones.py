@@ -41,7 +41,9 @@ def load_backbone(init: str, dropout: float = 0.0) -> Pretrained:
     blocks = tuple(len({key.split(".")[1] for key in state if key.startswith(f"layer{n}.")}) for n in range(1, 5))
     names = {counts: f"iresnet{depth}" for depth, counts in BLOCKS.items()} | {(0, 0, 0, 0): "mobilefacenet"}
     if blocks not in names:
-        raise ModelError(f"{path} has {blocks} blocks in its stages, which is none of the IResNet depths {list(BLOCKS)}.")
+        raise ModelError(
+            f"{path} has {blocks} blocks in its stages, which is none of the IResNet depths {list(BLOCKS)}."
+        )
     network = new_backbone(names[blocks], dropout)
     load_into(network, state, path)
     return Pretrained(network)

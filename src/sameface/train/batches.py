@@ -26,7 +26,9 @@ class Batches(Dataset[Any]):
         on_gpu = device.type == "cuda"
         if workers is None:
             workers = min(8, max(cpu_count() // world_size() - 1, 1)) if on_gpu else 0
-        loader = DataLoader(self, None, sampler=self._choices(), num_workers=workers, pin_memory=on_gpu, worker_init_fn=_one_thread)
+        loader = DataLoader(
+            self, None, sampler=self._choices(), num_workers=workers, pin_memory=on_gpu, worker_init_fn=_one_thread
+        )
         for batch in loader:
             self.pending.popleft()
             yield {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}

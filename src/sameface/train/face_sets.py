@@ -23,7 +23,9 @@ from sameface.train.recipe import Job
 from sameface.types import Covering, Floats, Ints, Pixels
 
 log = logging.getLogger("sameface")
-_ALIGNED = np.dtype([("crop", np.uint8, (CROP_SIDE, CROP_SIDE, 3)), ("landmarks", np.float32, (5, 2)), ("covering", np.int8)])
+_ALIGNED = np.dtype(
+    [("crop", np.uint8, (CROP_SIDE, CROP_SIDE, 3)), ("landmarks", np.float32, (5, 2)), ("covering", np.int8)]
+)
 _FAILED = -1
 
 
@@ -50,10 +52,12 @@ class MergedFaces:
         self.digest = hashlib.sha256("".join(part.digest for part in self.sets).encode()).hexdigest()
 
     def read(self, index: int) -> tuple[Pixels, Floats]:
-        return self.sets[self.set_of[index]].read(index - self._starts[self.set_of[index]])
+        number = int(self.set_of[index])
+        return self.sets[number].read(index - self._starts[number])
 
     def sample(self, index: int) -> Sample:
-        return self.sets[self.set_of[index]].sample(index - self._starts[self.set_of[index]])
+        number = int(self.set_of[index])
+        return self.sets[number].sample(index - self._starts[number])
 
 
 def _open_sets(job: Job) -> Iterator[FaceSet]:

@@ -49,7 +49,7 @@ class ShardedSoftmax(nn.Module):
         if self._sample_rate >= 1:
             return self.centres, classes
         priority = torch.rand(len(self.centres), device=classes.device).index_fill(0, classes, 2)
-        quota = max(int(self._sample_rate * len(self.centres)), len(classes.unique()), 1)
+        quota = max(int(self._sample_rate * len(self.centres)), int((priority > 1).sum()), 1)
         kept = priority.topk(quota).indices.sort().values
         return self.centres[kept], torch.searchsorted(kept, classes)
 

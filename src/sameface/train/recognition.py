@@ -59,7 +59,10 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
             self.backbone, self._licence = load_backbone(job.init or "sface", settings.dropout)
             self.backbone.frozen_statistics = settings.freeze_statistics
         else:
-            self.backbone, self._licence = new_backbone(str(settings.network), settings.dropout), "Set by the training data"
+            self.backbone, self._licence = (
+                new_backbone(str(settings.network), settings.dropout),
+                "Set by the training data",
+            )
         self.network = self.backbone.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         tensors, (start, end) = list(self.backbone.parameters()), settings.trained_layers
         for position, tensor in enumerate(tensors):
@@ -75,7 +78,9 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
         self._validation = self._validation_photos()
 
     def choose(self, step: int, rng: np.random.Generator) -> Ints:
-        return rng.choice(len(self.photos), self.settings.batch_size, replace=len(self.photos) < self.settings.batch_size)
+        return rng.choice(
+            len(self.photos), self.settings.batch_size, replace=len(self.photos) < self.settings.batch_size
+        )
 
     def load(self, chosen: Ints, rng: np.random.Generator) -> dict[str, np.ndarray]:
         chosen, views = chosen.copy(), []
@@ -110,7 +115,7 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
 
     def embed(self, pixels: Tensor, masked: Tensor) -> Tensor:
         """Embeddings as the exported model will give them."""
-        return torch.cat([self.backbone(self.inputs(part)).float() for part in pixels.split(32)])
+        return torch.cat([self.backbone(self.inputs(part)).float() for part in torch.split(pixels, 32)])
 
     def class_means(self) -> Tensor:
         """Each person's mean embedding. Random centres would wreck a pretrained network in its first steps."""
@@ -121,7 +126,9 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
             if not self.pretrained:
                 return means
             order = np.argsort(self.labels, kind="stable")
-            chosen = order[np.arange(len(order)) - np.searchsorted(self.labels[order], self.labels[order]) < _PHOTOS_PER_CENTRE]
+            chosen = order[
+                np.arange(len(order)) - np.searchsorted(self.labels[order], self.labels[order]) < _PHOTOS_PER_CENTRE
+            ]
             sums, counts = torch.zeros_like(means), torch.zeros(len(means), 1)
             for number, part in enumerate(parts := np.array_split(chosen, len(chosen) // 32 + 1), 1):
                 batch = self.load(part, np.random.default_rng(number))
@@ -134,21 +141,31 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
             return torch.where(counts > 0, sums / counts, means)
 
     def add_head(self, centres: Tensor) -> None:
-        self.local["head"] = ShardedSoftmax(functional.normalize(centres) if self.pretrained else centres, self.settings.sample_rate)
+        self.local["head"] = ShardedSoftmax(
+            functional.normalize(centres) if self.pretrained else centres, self.settings.sample_rate
+        )
 
     def classify(self, features: Tensor, batch: Batch, margin: Callable[[Tensor], Tensor]) -> Classified:
-        classified: Classified = self.local["head"](gather(features.float()), gather(batch["label"]), margin, self.settings.scale)
+        classified: Classified = self.local["head"](
+            gather(features.float()), gather(batch["label"]), margin, self.settings.scale
+        )
         return classified
 
     def validate(self) -> dict[str, float]:
         clean, covered, masked, person = self._validation
-        bare, dressed = (functional.normalize(self.embed(*side)) for side in ((clean, masked & False), (covered, masked)))
+        bare, dressed = (
+            functional.normalize(self.embed(*side)) for side in ((clean, masked & False), (covered, masked))
+        )
         same, other_photo = person[:, None] == person, ~np.eye(len(person), dtype=bool)
-        uu, um = (Roc.of(s[same & other_photo], s[~same]) for s in ((bare @ side.T).float().cpu().numpy() for side in (bare, dressed)))
+        uu, um = (
+            Roc.of(s[same & other_photo], s[~same])
+            for s in ((bare @ side.T).float().cpu().numpy() for side in (bare, dressed))
+        )
         return {
             "masked_fmr100": um.fnmr_at(0.01),
             "masked_eer": um.eer(),
             "bare_eer": uu.eer(),
+            "masked_separation": um.separation(),
             "masked_to_bare_cosine": float((bare * dressed).sum(1).mean()),
         }
 
@@ -167,7 +184,10 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
         save_record(card, out / CARD_FILE)
         # Training pushes its own people apart, so thresholds measured on them would be too loose.
         unseen = self._unseen[:_CALIBRATION_PHOTOS]
-        sets = {f"held out {n}": [self.faces.sample(i) for i in unseen[self.faces.set_of[unseen] == n]] for n in range(len(self.faces.sets))}
+        sets = {
+            f"held out {n}": [self.faces.sample(i) for i in unseen[self.faces.set_of[unseen] == n]]
+            for n in range(len(self.faces.sets))
+        }
         sets |= {str(path): samples for root in self.job.calibrate_on for path, samples in read_sets(root).items()}
         observer = Observer(FaceFinder.load(self.job.detector), progress=self.job.progress)
         try:

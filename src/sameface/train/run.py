@@ -47,7 +47,9 @@ def prepare(name: str, job: Job, config: str | Path | None = None, **overrides: 
 def train(name: str, job: Job, config: str | Path | None, overrides: Mapping[str, Any]) -> Trainer:
     """Run a recipe to its end, or resume it if the job's folder holds its checkpoint."""
     if job.device not in ("cpu", "cuda"):
-        raise SettingError(f"Training runs on 'cpu' or 'cuda', not {job.device!r}. Choose GPUs with CUDA_VISIBLE_DEVICES.")
+        raise SettingError(
+            f"Training runs on 'cpu' or 'cuda', not {job.device!r}. Choose GPUs with CUDA_VISIBLE_DEVICES."
+        )
     if job.device == "cuda" and not torch.cuda.is_available():
         raise ModelError("No usable GPU: this PyTorch cannot reach CUDA. Check the driver, or use the CPU.")
     if (job.out / CARD_FILE).exists() and not (job.out / "checkpoint.pt").exists():

@@ -44,13 +44,17 @@ def crop_scene(scene: Scene, side: int, rng: np.random.Generator | None) -> Pict
     boxes = geometry.transform_boxes(scene.boxes, matrix)
     inside = (np.abs(boxes.reshape(-1, 2, 2).mean(axis=1) - side / 2) < side / 2).all(axis=1)
     view = geometry.warp(pixels, matrix, side)
-    return Picture(augment.relight(view, rng) if rng else view, boxes[inside], geometry.transform(landmarks[inside], matrix))
+    return Picture(
+        augment.relight(view, rng) if rng else view, boxes[inside], geometry.transform(landmarks[inside], matrix)
+    )
 
 
 def compose_scene(faces: list[LabelledFace], side: int, rng: np.random.Generator) -> Picture:
     """A few faces of many sizes, half of them covered, on a collage of what surrounds other faces."""
     corner = faces[rng.integers(len(faces))].pixels[10:60, 15:55]
-    pixels = geometry.resize(corner, side, side) // 2 + geometry.resize(rng.integers(0, 128, (6, 6, 3), np.uint8), side, side)
+    pixels = geometry.resize(corner, side, side) // 2 + geometry.resize(
+        rng.integers(0, 128, (6, 6, 3), np.uint8), side, side
+    )
     taken, boxes, landmarks = np.zeros((0, 4)), [], []
     for _ in range(rng.integers(2, 12)):
         face = faces[rng.integers(len(faces))]
@@ -64,7 +68,9 @@ def compose_scene(faces: list[LabelledFace], side: int, rng: np.random.Generator
         if face.covering == Covering.NONE and rng.random() < 0.5:
             head = cover(head, face.landmarks, str(rng.choice(["mask", "mask", "sunglasses", "mask+cap"])), rng)
         shown = cv2.circle(np.zeros(head.shape[:2], np.uint8), (96, 96), 75, (1,), -1) * face.pixels.any(axis=2)
-        pixels = cast(Pixels, cv2.copyTo(geometry.warp(head, matrix, side), cv2.warpAffine(shown, matrix, (side, side)), pixels))
+        pixels = cast(
+            Pixels, cv2.copyTo(geometry.warp(head, matrix, side), cv2.warpAffine(shown, matrix, (side, side)), pixels)
+        )
         middle = geometry.transform(face.box.reshape(2, 2).mean(axis=0), matrix)
         half = (face.box[2:] - face.box[:2]) * abs(factor) / 2
         taken = np.vstack([taken, extent])

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
@@ -75,7 +74,9 @@ def _label(detector: Detector, sample: Sample) -> LabelledFace:
     points = geometry.transform(points, matrix)
     box = np.concatenate([points[5:].min(axis=0), points[5:].max(axis=0)])
     covering = sample.covering or Covering.NONE
-    return LabelledFace(geometry.warp(pixels, matrix, SIDE), points[:5], box, covering, geometry.scale_of(matrix), sample.person)
+    return LabelledFace(
+        geometry.warp(pixels, matrix, SIDE), points[:5], box, covering, geometry.scale_of(matrix), sample.person
+    )
 
 
 def _observe(detector: Detector, pixels: Pixels, matrix: Floats, *, mirror: bool = False) -> Floats | None:
@@ -89,4 +90,4 @@ def _observe(detector: Detector, pixels: Pixels, matrix: Floats, *, mirror: bool
     landmarks, box = found.landmarks[central], found.boxes[central]
     if mirror:
         landmarks, box = landmarks[geometry.MIRRORED], box[[2, 1, 0, 3]]
-    return cast(Floats, geometry.transform(np.vstack([landmarks, box.reshape(2, 2)]), geometry.invert(matrix)))
+    return geometry.transform(np.vstack([landmarks, box.reshape(2, 2)]), geometry.invert(matrix))

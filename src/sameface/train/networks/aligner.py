@@ -15,7 +15,7 @@ def _unit(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Seq
 
 
 class AlignerNetwork(nn.Module):
-    """(N, 3, 80, 80) to (N, 14): five points, then logits for mouth covered, eyes covered and upright, then log blur."""
+    """Gives five points, logits for mouth covered, eyes covered and upright, and the log of the blur."""
 
     centres: Tensor
 

@@ -25,6 +25,8 @@ class Backbone(nn.Module, ABC):
         return super().train(mode and not self.frozen_statistics)
 
 
-def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1, padding: int | None = None) -> list[nn.Module]:
+def conv_norm(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1, padding: int | None = None
+) -> list[nn.Module]:
     padding = kernel // 2 if padding is None else padding
     return [nn.Conv2d(inputs, outputs, kernel, stride, padding, groups=groups, bias=False), nn.BatchNorm2d(outputs)]

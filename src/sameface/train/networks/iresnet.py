@@ -32,7 +32,9 @@ class IResNet(Backbone):
         super().__init__()
         self.conv1, self.bn1 = conv_norm(3, 64, 3)
         self.prelu = nn.PReLU(64)
-        self.layer1, self.layer2, self.layer3, self.layer4 = map(_stage, (64, 64, 128, 256), (64, 128, 256, 512), BLOCKS[depth])
+        self.layer1, self.layer2, self.layer3, self.layer4 = map(
+            _stage, (64, 64, 128, 256), (64, 128, 256, 512), BLOCKS[depth]
+        )
         self.bn2 = nn.BatchNorm2d(512)
         self.dropout = nn.Dropout(dropout)
         self.fc = nn.Linear(512 * 7 * 7, 512)

@@ -41,7 +41,9 @@ class _Bottleneck(nn.Module):
         self.conv1, self.bn1 = conv_norm(inputs, inner, 1)
         self.conv2, self.bn2 = conv_norm(inner, inner, 3, stride)
         self.conv3, self.bn3 = conv_norm(inner, 4 * inner, 1)
-        self.downsample = nn.Identity() if inputs == 4 * inner else nn.Sequential(*conv_norm(inputs, 4 * inner, 1, stride))
+        self.downsample = (
+            nn.Identity() if inputs == 4 * inner else nn.Sequential(*conv_norm(inputs, 4 * inner, 1, stride))
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         inner = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu())).relu()
@@ -49,7 +51,9 @@ class _Bottleneck(nn.Module):
 
 
 def _stage(inputs: int, inner: int, blocks: int, stride: int) -> nn.Sequential:
-    return nn.Sequential(_Bottleneck(inputs, inner, stride), *(_Bottleneck(4 * inner, inner, 1) for _ in range(blocks - 1)))
+    return nn.Sequential(
+        _Bottleneck(inputs, inner, stride), *(_Bottleneck(4 * inner, inner, 1) for _ in range(blocks - 1))
+    )
 
 
 class _ResNet50(nn.Module):
@@ -109,6 +113,7 @@ class RetinaFace(nn.Module):
 
     def __init__(self, body: Body) -> None:
         super().__init__()
+        self.body: _MobileNet | _ResNet50
         self.body, width, slope = (_MobileNet(), 64, 0.1) if body == "mobilenet" else (_ResNet50(), 256, 0.0)
         self.fpn = _Pyramid(self.body.widths, width, slope)
         self.ssh1, self.ssh2, self.ssh3 = (_Context(width, slope) for _ in range(3))

@@ -1,6 +1,7 @@
 """Our aligner: bare-face landmarks and the covering, learnt from a detector that saw the clean photo."""
 
 import hashlib
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,13 +11,15 @@ from torch.nn import functional
 from sameface.datasets.people import is_held_out
 from sameface.errors import DataError
 from sameface.models.aligner import ZOOM
-from sameface.models.cards import CARD_FILE, Card, Preprocessing, save_record
-from sameface.train.aligner_examples import AlignerExamples
+from sameface.models.cards import CARD_FILE, Card, Preprocessing, load_model, save_record
+from sameface.models.detectors import OnnxDetector
+from sameface.train.aligner_examples import CLUTTER, AlignerExamples
+from sameface.train.clutter import mine_clutter
 from sameface.train.networks.aligner import AlignerNetwork
 from sameface.train.recipe import Batch, Job, Recipe
-from sameface.train.settings import Amount, Count, Fraction, Settings, Size
+from sameface.train.settings import Amount, Count, Fraction, Settings, Share, Size
 from sameface.train.teacher import label_faces
-from sameface.train.weights import export_onnx, to_tensor
+from sameface.train.weights import export_onnx, load_into, read_tensors, to_tensor
 from sameface.types import Ints
 
 PREPROCESSING = Preprocessing(mean=(127.5, 127.5, 127.5), std=64)
@@ -30,6 +33,7 @@ class AlignerSettings(Settings, frozen=True):
     checkpoint_every: Count = 500
     validate_every: Count = 2000
     held_out: Fraction = 0.04
+    clutter: Share = 0.0  # of each batch: things that a detector mistakes for faces
 
 
 class AlignerRecipe(Recipe[AlignerSettings]):
@@ -47,9 +51,16 @@ class AlignerRecipe(Recipe[AlignerSettings]):
         held_out, rng = AlignerExamples(unseen, settings.seed), np.random.default_rng(settings.seed)
         self._validation = _stack(held_out, rng.integers(len(unseen), size=min(1500, 40 * len(unseen))), rng)
         self.network = AlignerNetwork()
+        if job.init:
+            load_into(self.network, read_tensors(Path(job.init)).get("network", {}), job.init)
+        if settings.clutter:
+            detector = OnnxDetector(load_model(job.detector, "detector"))
+            self._examples.clutter = mine_clutter(detector, training, min(settings.steps, 4000), settings.seed)
 
     def choose(self, step: int, rng: np.random.Generator) -> Ints:
-        return rng.choice(len(self._examples.faces), self.settings.batch_size, p=self._examples.weights)
+        chosen = rng.choice(len(self._examples.faces), self.settings.batch_size, p=self._examples.weights)
+        chosen[: round(self.settings.clutter * len(chosen))] = CLUTTER
+        return chosen
 
     def load(self, chosen: Ints, rng: np.random.Generator) -> dict[str, np.ndarray]:
         return _stack(self._examples, chosen, rng)
@@ -58,7 +69,9 @@ class AlignerRecipe(Recipe[AlignerSettings]):
         output, targets = network(to_tensor(batch["pixels"], PREPROCESSING)), batch["targets"]
         upright, trust = targets[:, 12], targets[:, 14]
         # Data sets mislabel a few coverings, so the targets stop short of certainty.
-        traits = functional.binary_cross_entropy_with_logits(output[:, 10:13], targets[:, 10:13] * 0.99 + 0.005, reduction="none")
+        traits = functional.binary_cross_entropy_with_logits(
+            output[:, 10:13], targets[:, 10:13] * 0.99 + 0.005, reduction="none"
+        )
         return {
             "landmarks": (_distances(output, targets) * trust).mean(),
             "covering": (traits[:, :2].sum(1) * upright).mean(),
@@ -68,7 +81,7 @@ class AlignerRecipe(Recipe[AlignerSettings]):
 
     def validate(self) -> dict[str, float]:
         pixels, targets = (torch.from_numpy(array).to(self.device) for array in self._validation.values())
-        output = torch.cat([self.network(to_tensor(part, PREPROCESSING)) for part in pixels.split(128)])
+        output = torch.cat([self.network(to_tensor(part, PREPROCESSING)) for part in torch.split(pixels, 128)])
         wrong, upright, trust = (output[:, 10:13] > 0) != (targets[:, 10:13] > 0), targets[:, 12] > 0, targets[:, 14]
         return {
             "landmark_error_px": float((_distances(output, targets) * trust).sum() / trust.sum() / ZOOM),

@@ -37,11 +37,17 @@ class ArcFaceRecipe(RecognitionRecipe[ArcFaceSettings]):
     def losses(self, network: nn.Module, batch: Batch, step: int) -> dict[str, Tensor]:
         name, features = self.settings.loss, network(self.inputs(batch["covered"])).float()
         if name in ("arcface", "cosface", "elasticface"):
-            margin = partial(getattr(margins, name), **({} if self.settings.margin is None else {"m": self.settings.margin}))
+            margin = partial(
+                getattr(margins, name), **({} if self.settings.margin is None else {"m": self.settings.margin})
+            )
             return {name: self.classify(features, batch, margin).loss}
         # The other three keep the feature's length as their scale.
         features, labels = gather(features), gather(batch["label"])
         if name == "sphereface":
             return {name: self.local["head"](features, labels, partial(margins.sphereface, step=step), None).loss}
-        added = self.local["center"](features, labels) if name == "center" else marginal_loss(functional.normalize(features), labels)
+        added = (
+            self.local["center"](features, labels)
+            if name == "center"
+            else marginal_loss(functional.normalize(features), labels)
+        )
         return {"softmax": self.local["head"](features, labels, nn.Identity(), None).loss, name: shared(added)}

@@ -51,5 +51,7 @@ class DisguiseRecipe(RecognitionRecipe[DisguiseSettings]):
         self._people.follow(unit, labels)
         if settings.adaptive and step >= settings.adaptive_from * settings.steps:
             self._weights.update(gather(batch["photo"]), classified.correct, classified.cosine)
-        pairs = intra_inter_loss(unit, labels, theta=settings.theta, xi=settings.xi, intra=settings.intra, inter=settings.inter)
+        pairs = intra_inter_loss(
+            unit, labels, theta=settings.theta, xi=settings.xi, intra=settings.intra, inter=settings.inter
+        )
         return {"arcface": classified.loss, "pairs": settings.pair_weight * shared(pairs)}

@@ -52,11 +52,19 @@ class EumRecipe(RecognitionRecipe[EumSettings]):
         return np.stack([anchors, others])
 
     def load(self, chosen: Ints, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        return {"masked": self._masked[chosen[0]], "positive": self._clean[chosen[0]], "negative": self._clean[chosen[1]]}
+        return {
+            "masked": self._masked[chosen[0]],
+            "positive": self._clean[chosen[0]],
+            "negative": self._clean[chosen[1]],
+        }
 
     def losses(self, network: nn.Module, batch: Batch, step: int) -> dict[str, Tensor]:
         anchor = network(batch["masked"]).float()
-        return {"triplet": self_restrained_triplet_loss(anchor, batch["positive"], batch["negative"], m=self.settings.margin)}
+        return {
+            "triplet": self_restrained_triplet_loss(
+                anchor, batch["positive"], batch["negative"], m=self.settings.margin
+            )
+        }
 
     def embed(self, pixels: Tensor, masked: Tensor) -> Tensor:
         unit = functional.normalize(super().embed(pixels, masked))

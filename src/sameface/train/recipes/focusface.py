@@ -23,7 +23,9 @@ class _TwoHeads(nn.Module):
     def __init__(self, backbone: Backbone, channels: int, side: int) -> None:
         super().__init__()
         self.backbone = backbone
-        self.mask_head = nn.Sequential(*conv_norm(channels, 32, side, padding=0), nn.ReLU6(), nn.Flatten(), nn.Linear(32, 2))
+        self.mask_head = nn.Sequential(
+            *conv_norm(channels, 32, side, padding=0), nn.ReLU6(), nn.Flatten(), nn.Linear(32, 2)
+        )
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         embedding, feature_map = self.backbone.describe(image)

@@ -29,7 +29,9 @@ class MaskInvRecipe(RecognitionRecipe[MaskInvSettings]):
         self._teacher = teacher.eval().requires_grad_(False).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         means = self.class_means()
         if (width := self._teach(torch.zeros(1, 112, 112, 3, device=self.device)).shape[1]) != means.shape[1]:
-            raise SettingError(f"The teacher gives {width} values and the student {means.shape[1]}. Set another teacher.")
+            raise SettingError(
+                f"The teacher gives {width} values and the student {means.shape[1]}. Set another teacher."
+            )
         self.add_head(means)
 
     def losses(self, network: nn.Module, batch: Batch, step: int) -> dict[str, Tensor]:

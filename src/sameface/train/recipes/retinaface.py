@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,13 +53,17 @@ class RetinaFaceRecipe(Recipe[RetinaFaceSettings]):
             scenes = [scene for path in lists for scene in read_wider(path)]
             seen, unseen = self._split([scene.path.name for scene in scenes])
             self._draw = lambda rng: crop_scene(scenes[rng.choice(seen)], settings.side, rng)
-            held_out = [_readable(lambda i=i: crop_scene(scenes[i], settings.side, None)) for i in unseen[:_VALIDATION_SCENES]]  # type: ignore[misc]
+            held_out = [
+                _readable(partial(crop_scene, scenes[i], settings.side, None)) for i in unseen[:_VALIDATION_SCENES]
+            ]
             self._validation = [picture for picture in held_out if picture]
         else:
             faces = label_faces(job)
             training, others = ([faces[i] for i in side] for side in self._split([face.person for face in faces]))
             self._draw = lambda rng: compose_scene(training, settings.side, rng)
-            self._validation = [compose_scene(others, settings.side, np.random.default_rng(n)) for n in range(_VALIDATION_SCENES)]
+            self._validation = [
+                compose_scene(others, settings.side, np.random.default_rng(n)) for n in range(_VALIDATION_SCENES)
+            ]
 
     def choose(self, step: int, rng: np.random.Generator) -> Ints:
         return rng.integers(2**62, size=self.settings.batch_size)  # a seed for each scene
@@ -66,7 +71,7 @@ class RetinaFaceRecipe(Recipe[RetinaFaceSettings]):
     def load(self, chosen: Ints, rng: np.random.Generator) -> dict[str, np.ndarray]:
         pictures, anchors = [], retinaface_anchors(self.settings.side)
         for scene_rng in map(np.random.default_rng, chosen):
-            attempts = (_readable(lambda: self._draw(scene_rng)) for _ in range(100))  # noqa: B023
+            attempts = (_readable(partial(self._draw, scene_rng)) for _ in range(100))
             if (picture := next(filter(None, attempts), None)) is None:
                 raise DataError("Nearly all of the training images are missing or damaged.")
             pictures.append(picture)
@@ -80,9 +85,17 @@ class RetinaFaceRecipe(Recipe[RetinaFaceSettings]):
     def validate(self) -> dict[str, float]:
         found = []
         for picture in self._validation:
-            outputs = self.network(to_tensor(torch.tensor(picture.pixels[None], device=self.device), self._preprocessing))
-            found.append(merge_overlaps(decode_retinaface([output.cpu().numpy() for output in outputs], self.settings.side, 0.02)))
-        precision = average_precision([p.boxes for p in self._validation], [f.boxes for f in found], [f.scores for f in found])
+            outputs = self.network(
+                to_tensor(torch.tensor(picture.pixels[None], device=self.device), self._preprocessing)
+            )
+            found.append(
+                merge_overlaps(
+                    decode_retinaface([output.cpu().numpy() for output in outputs], self.settings.side, 0.02)
+                )
+            )
+        precision = average_precision(
+            [p.boxes for p in self._validation], [f.boxes for f in found], [f.scores for f in found]
+        )
         return {"one_minus_ap": 1 - precision, "ap": precision}
 
     def export(self) -> None:

@@ -1,0 +1,69 @@
+"""sameface beside OpenCV and InsightFace, on the same recogniser weights in one run."""
+
+import contextlib
+import io
+import os
+import shutil
+
+from common import EXAMPLES, TEMP, OpenCv, arguments, command, enlarged, header, plain_weights, row, seconds
+
+import cv2  # isort: skip
+
+from sameface import Verifier
+from sameface.images import find_photos
+
+
+def insightface(scrfd, size):
+    """FaceAnalysis with only a detector and the recogniser. With no size it keeps its default."""
+    from insightface.app import FaceAnalysis
+
+    folder = TEMP / "models" / "pack"
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(scrfd, folder / "detector.onnx")
+    shutil.copyfile(plain_weights("sface", 112), folder / "recognizer.onnx")
+    with contextlib.redirect_stdout(io.StringIO()):
+        app = FaceAnalysis("pack", root=str(TEMP), providers=["CPUExecutionProvider"])
+        app.prepare(ctx_id=-1, **({"det_size": (size, size)} if size else {}))
+    app.models["recognition"].input_mean, app.models["recognition"].input_std = 0.0, 1.0
+    return lambda path: app.get(cv2.imread(str(path)), max_num=1) or None
+
+
+def main():
+    options = arguments(__doc__, scrfd=None, photos=1000)
+    lfw = list(find_photos([options.data / "lfw"]))[:: 7701 // options.photos][: options.photos]
+    verifier, large = Verifier(face="center"), enlarged(12)
+    peers = {"OpenCV": (OpenCv().embed, 1), "OpenCV, detecting at 640 px": (OpenCv(640).embed, 1)}
+    peers["OpenCV, detecting at 192 px"] = OpenCv(192).embed, 1
+    if options.scrfd:
+        peers |= {
+            f"InsightFace at {size or 'its default'}": (insightface(options.scrfd, size), 8)
+            for size in (None, 256, 160)
+        }
+
+    verifier.embed([*lfw[:50], large])
+    found = len(verifier.embed(lfw).indices)
+    rate, latency = len(lfw) / seconds(lambda: verifier.embed(lfw), 3), seconds(lambda: verifier.template(large), 15)
+    header("Pipeline", "LFW photos a second", "Ours is", "Faces found", "12 MP photo, ms", "Ours is")
+    row("sameface", f"{rate:.0f}", "", f"{found / len(lfw):.1%}", f"{1000 * latency:.0f}", "")
+    for name, (embed, stride) in peers.items():
+        photos = lfw[::stride]
+        found = sum(embed(path) is not None for path in photos)
+        theirs = len(photos) / seconds(lambda embed=embed, photos=photos: [embed(path) for path in photos])
+        slow = seconds(lambda embed=embed: embed(large), 5)
+        row(
+            name,
+            f"{theirs:.0f}",
+            f"{rate / theirs:.1f}x",
+            f"{found / len(photos):.1%}",
+            f"{1000 * slow:.0f}",
+            f"{slow / latency:.1f}x",
+        )
+
+    header("Whole process", "Seconds", "Peak MB")
+    for words in (["--help"], ["verify", EXAMPLES / "collins.jpg", EXAMPLES / "hopper.jpg"], ["verify", large, large]):
+        elapsed, megabytes = sorted(command(*words) for _ in range(5))[2]
+        row(" ".join(os.path.basename(word) for word in words), f"{elapsed:.2f}", f"{megabytes:.0f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,235 @@
+import hashlib
+import http.server
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+
+import cv2
+import numpy as np
+import pytest
+from support import COLLINS, HOPPER, SHARED, covered, face_in, headshot, needs_data, pixels, run
+
+from sameface import Verifier, geometry
+from sameface.embedder import Embedder
+from sameface.errors import ModelError, SettingError
+from sameface.files import sha256
+from sameface.models import runtime
+from sameface.models.cards import BUILTIN, builtin_models, load_model
+from sameface.models.detectors import OnnxDetector
+from sameface.models.graph import load_graph
+from sameface.models.recognizer import OnnxRecognizer, probe_crops
+from sameface.models.store import checked
+
+
+def weights_of(name):
+    model = load_model(name)
+    return checked(model, model.card.weights)
+
+
+def card_folder(folder, source, **changes):
+    folder.mkdir(exist_ok=True)
+    card = json.loads((BUILTIN / source / "card.json").read_text()) | {"calibration": None, "thresholds": {}} | changes
+    (folder / "card.json").write_text(json.dumps(card))
+    return folder
+
+
+def test_yunet_agrees_with_opencv():
+    canvas = headshot(COLLINS, 192)
+    expected = cv2.FaceDetectorYN.create(str(weights_of("yunet")), "", (192, 192), 0.5).detect(
+        canvas[..., ::-1].copy()
+    )[1][0]
+    boxes, landmarks, scores = OnnxDetector(load_model("yunet"))(canvas, 0.5)
+    assert scores == pytest.approx([expected[14]], abs=1e-3)
+    assert np.allclose(boxes[0], [*expected[:2], *(expected[:2] + expected[2:4])], atol=2.5)
+    assert np.allclose(landmarks[0].ravel(), expected[4:14], atol=2.5)
+
+
+@pytest.mark.parametrize("precision", ["f32", "best"])
+def test_sface_agrees_with_opencv(tmp_path, monkeypatch, precision):
+    monkeypatch.setenv("SAMEFACE_PRECISION", precision)
+    (tmp_path / "sface.onnx").write_bytes(load_graph(weights_of("sface"), (1, 3, 112, 112)).SerializeToString())
+    peer, ours = cv2.FaceRecognizerSF.create(str(tmp_path / "sface.onnx"), ""), OnnxRecognizer(load_model("sface"))
+    for crop in probe_crops():
+        expected = peer.feature(crop[..., ::-1].copy())[0]
+        assert ours(crop) @ expected / np.linalg.norm(expected) > (0.99999 if precision == "f32" else 0.999)
+
+
+@pytest.mark.parametrize(("name", "side"), [("yunet", 192), ("sface", 112), ("aligner", 80)])
+def test_both_runtimes_agree(name, side):
+    model, shape = load_model(name), (1, 3, side, side)
+    batch = runtime.to_input(headshot(HOPPER, side), model.card.preprocessing)
+    other = runtime.OnnxRuntimeNetwork(weights_of(name), shape, "CPUExecutionProvider", {})
+    for ours, theirs in zip(
+        runtime.load_network(model, model.card.weights, shape, "cpu")(batch), other(batch), strict=True
+    ):
+        assert np.allclose(ours, theirs, atol=2e-3)
+
+
+def test_a_damaged_compiled_model_is_rebuilt(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAMEFACE_CACHE", str(tmp_path))
+    expected = Verifier().verify(COLLINS, HOPPER).score
+    for blob in (blobs := list(tmp_path.glob("compiled/*.blob"))):
+        data = bytearray(blob.read_bytes())
+        data[len(data) // 2 : len(data) // 2 + 4000] = bytes(4000)
+        blob.write_bytes(data)
+    assert blobs
+    assert Verifier().verify(COLLINS, HOPPER).score == expected
+
+
+def test_shipped_files_match_their_cards():
+    assert {"yunet", "sface", "aligner", "auraface", "buffalo_l", "buffalo_s"} <= {
+        m.card.name for m in builtin_models()
+    }
+    assert weights_of("aligner").stat().st_size < 2_000_000
+    assert Embedder.load("sface").calibration.lowest_fmr <= 1e-5
+
+
+def test_weights_with_another_hash_are_refused(tmp_path):
+    folder = card_folder(tmp_path / "model", "sface", weights={"file": "model.onnx", "sha256": "0" * 64})
+    shutil.copy(weights_of("sface"), folder / "model.onnx")
+    with pytest.raises(ModelError, match="SHA-256"):
+        Verifier(folder)
+
+
+def test_a_model_in_the_wrong_role_or_unknown_is_refused():
+    with pytest.raises(ModelError, match="recognizer is needed"):
+        Verifier("yunet")
+    with pytest.raises(ModelError, match="auraface"):
+        Verifier("arcface")
+
+
+@pytest.fixture
+def hub():
+    """A stand-in for the hub on loopback, which serves whatever `hub.content` holds."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            server.paths.append(self.path)
+            self.send_response(200 if server.content else 403)
+            self.send_header("ETag", f'"{hashlib.sha256(server.content).hexdigest()}"')
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("Content-Length", str(len(server.content)))
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(server.content)
+
+        def log_message(self, *arguments):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.paths, server.content = [], b""
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def with_hub(hub, folder):
+    return os.environ | {
+        "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+        "SAMEFACE_MODELS": str(folder),
+        "HF_HUB_OFFLINE": "0",
+    }
+
+
+def test_weights_are_downloaded_once_at_their_pinned_revision(hub, tmp_path):
+    hub.content, weights = weights_of("yunet").read_bytes(), load_model("yunet").card.weights
+    assert run("models", "download", "yunet", env=with_hub(hub, tmp_path)).returncode == 0
+    assert f"/opencv/face_detection_yunet/resolve/{weights.hub.revision}/{weights.file}" in hub.paths
+    hub.paths.clear()
+    assert "Face 1" in run("detect", COLLINS, env=with_hub(hub, tmp_path)).stdout
+    assert hub.paths == []
+
+
+@pytest.mark.parametrize("content", [b"", b"tampered"])
+def test_a_failed_download_names_files_hashes_and_folder(hub, tmp_path, content):
+    hub.content = content
+    result = run("verify", COLLINS, HOPPER, env=with_hub(hub, tmp_path))
+    assert result.returncode == 2
+    assert len(result.stderr.splitlines()) == 3
+    for weights in (load_model(name).card.weights for name in ("yunet", "sface")):
+        assert all(fact in result.stderr for fact in (weights.file, weights.sha256, str(tmp_path)))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_non_commercial_licence_is_shown_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAMEFACE_CACHE", str(tmp_path))
+    folder = card_folder(tmp_path / "model", "yunet", commercial_use=False, licence="Research only")
+    assert ["Research only" in run("detect", COLLINS, "--detector", folder).stderr for _ in range(2)] == [True, False]
+
+
+SPY = """
+import os, sys
+seen = []
+sys.addaudithook(lambda event, details: event.startswith(("socket.", "urllib.")) and seen.append(event))
+before = dict(os.environ)
+import sameface
+from sameface.models import runtime
+assert sameface.Verifier().verify(sys.argv[1], sys.argv[1]).match
+runtime._onnxruntime()
+assert not seen, seen
+assert not {"openvino_telemetry", "torch", "huggingface_hub"} & set(sys.modules)
+assert not {"CI", "ORT_DISABLE_TELEMETRY"} & set(os.environ)
+"""
+
+
+def test_nothing_is_reported_or_written_to_the_home_folder(tmp_path):
+    isolate = next(
+        (
+            c
+            for c in (["unshare", "-n"], ["unshare", "-rn"])
+            if shutil.which(c[0]) and not subprocess.run([*c, "true"]).returncode
+        ),
+        None,
+    )
+    if isolate is None:
+        pytest.skip("no network namespace is available, and a failure would send a report")
+    environment = {name: os.environ[name] for name in ("PATH", "SAMEFACE_MODELS", "SAMEFACE_CACHE")} | {
+        "HOME": str(tmp_path)
+    }
+    result = subprocess.run(
+        [*isolate, sys.executable, "-c", SPY, COLLINS], env=environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    assert list(tmp_path.rglob("*")) == []
+
+
+@pytest.mark.parametrize(("fusion", "shares"), [("feature", (0.36 / 0.52, 0.16 / 0.52)), ("score", (0.6, 0.4))])
+def test_ensembles_weight_scores_as_the_paper_does(tmp_path, fusion, shares):
+    swapped = card_folder(tmp_path / "bgr", "sface", preprocessing={"channels": "BGR"})
+    scores = [Verifier(model).verify(COLLINS, covered(COLLINS)).score for model in ("sface", swapped)]
+    verdict = Verifier(f"{fusion}:sface=0.6,{swapped}=0.4", threshold=0.4).verify(COLLINS, covered(COLLINS))
+    assert verdict.score == pytest.approx(np.dot(shares, scores), abs=1e-5)
+    assert abs(scores[0] - scores[1]) > 0.005
+
+
+@pytest.mark.parametrize("spec", ["feature:sface=0", "score:sface=x", "score:sface,sface", "feature:sface=nan"])
+def test_malformed_ensembles_are_refused(spec):
+    with pytest.raises(SettingError):
+        Verifier(spec)
+
+
+def check_detector(folder):
+    verifier = Verifier(detector=folder)
+    assert verifier.verify(covered(HOPPER), np.rot90(pixels(HOPPER))).match is True
+    found = OnnxDetector(load_model(folder))(np.pad(pixels(COLLINS), ((0, 128), (0, 128), (0, 0))), 0.5)
+    assert geometry.overlap(found.boxes[:1], face_in(COLLINS).box[None]) > 0.7
+    assert np.abs(found.landmarks[0] - face_in(COLLINS).landmarks).max() < 6
+
+
+@needs_data
+def test_scrfd_finds_what_yunet_finds(tmp_path):
+    path = SHARED / "models" / "scrfd_500m_kps.onnx"
+    check_detector(card_folder(tmp_path, "scrfd_500m", weights={"file": str(path.resolve()), "sha256": sha256(path)}))
+
+
+@needs_data
+def test_published_retinaface_exports_and_finds_what_yunet_finds(tmp_path):
+    pytest.importorskip("torch")
+    result = run("export", SHARED / "models" / "retinaface_mobilenet0.25.pth", "--out", tmp_path, "--channels", "RGB")
+    assert result.returncode == 0, result.stderr
+    check_detector(tmp_path)
