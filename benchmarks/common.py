@@ -60,12 +60,12 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 """
 
 
-def command(*words):
+def command(*words, accept=1):
     """Seconds and peak megabytes of one whole `sameface` process."""
     program = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "sameface", *map(str, words)]
     result = subprocess.run(program, capture_output=True, text=True, check=True)
     elapsed, megabytes, status = map(float, result.stdout.split())
-    if status > 1:
+    if not 0 <= status <= accept:
         raise RuntimeError(result.stderr)
     return elapsed, megabytes
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import COLLINS, HOPPER, covered, headshot, morph
+from support import COLLINS, HOPPER, covered, headshot
 
 from sameface import Gallery, Verifier
 from sameface.embedder import Embedder
@@ -123,15 +123,14 @@ def test_names_stay_text(gallery):
             gallery.enroll(bad, COLLINS)
 
 
-def test_a_replica_sees_enrolments_and_erasures_at_once(gallery, location, verifier):
+def test_a_replica_sees_enrolments_and_erasures_at_once(gallery, location, verifier, stranger):
     with Gallery(location, verifier, create=False) as replica:
         for name, photo in (("Grace", HOPPER), ("Eileen", COLLINS)):
             gallery.enroll(name, photo)
             assert replica.identify(photo).name == name
         gallery.forget("Eileen")
-        gallery.enroll("Other", morph(1))
-        assert [replica.identify(photo).name for photo in (HOPPER, morph(1))] == ["Grace", "Other"]
-        assert replica.identify(COLLINS).name != "Eileen"
+        gallery.enroll("Other", stranger(1))
+        assert [replica.identify(photo).name for photo in (HOPPER, stranger(1), COLLINS)] == ["Grace", "Other", None]
 
 
 def test_concurrent_writers_lose_nothing(location, verifier, stranger):

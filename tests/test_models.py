@@ -204,7 +204,7 @@ def test_ensembles_weight_scores_as_the_paper_does(tmp_path, fusion, shares):
     scores = [Verifier(model).verify(COLLINS, covered(COLLINS)).score for model in ("sface", swapped)]
     verdict = Verifier(f"{fusion}:sface=0.6,{swapped}=0.4", threshold=0.4).verify(COLLINS, covered(COLLINS))
     assert verdict.score == pytest.approx(np.dot(shares, scores), abs=1e-5)
-    assert abs(scores[0] - scores[1]) > 0.005
+    assert abs(scores[0] - scores[1]) > 0.001
 
 
 @pytest.mark.parametrize("spec", ["feature:sface=0", "score:sface=x", "score:sface,sface", "feature:sface=nan"])

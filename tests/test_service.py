@@ -5,7 +5,7 @@ import time
 import httpx
 import pytest
 import schemathesis
-from hypothesis import settings
+from hypothesis import given, settings
 from support import COLLINS, HOPPER, covered, encoded, run, serving
 
 from sameface.service import Limits, create_app
@@ -146,13 +146,16 @@ def test_the_key_guards_everything_but_health_and_the_page():
         ]
 
 
-@pytest.fixture(scope="module")
-def description(client):
-    return schemathesis.openapi.from_url(str(client.base_url.join("/openapi.json")))
+def test_the_api_keeps_to_its_description(client):
+    description = schemathesis.openapi.from_url(str(client.base_url.join("/openapi.json")))
+    tried = set()
 
+    @settings(max_examples=150)
+    @given(description.as_strategy() | description.as_strategy(generation_mode=schemathesis.GenerationMode.NEGATIVE))
+    def check(case):
+        tried.add(case.path)
+        # Random bytes fit the description of a photo, and are rightly refused.
+        case.call_and_validate(excluded_checks=[schemathesis.checks.positive_data_acceptance])
 
-@schemathesis.pytest.from_fixture("description").parametrize()
-@settings(max_examples=15)
-def test_the_api_keeps_to_its_description(case):
-    # Random bytes fit the description of a photo, and are rightly refused.
-    case.call_and_validate(excluded_checks=[schemathesis.checks.positive_data_acceptance])
+    check()
+    assert tried == set(description.raw_schema["paths"])

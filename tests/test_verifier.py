@@ -12,6 +12,7 @@ from support import COLLINS, HOPPER, covered, face_in, headshot, pixels
 from sameface import Covering, Verifier, geometry
 from sameface.embedder import Embedder, Member
 from sameface.errors import ModelError, ModelMismatchError, SettingError
+from sameface.occlusion import cover
 
 
 @pytest.mark.parametrize(
@@ -67,10 +68,10 @@ def test_a_missing_gpu_is_an_error():
         Verifier(device="cuda")
 
 
-def side_by_side(scale, turn=0):
+def side_by_side(scale):
     canvas = np.full((400, 900, 3), 128, "u1")
     canvas[:, 500:] = headshot(COLLINS, 400)
-    small = np.rot90(headshot(HOPPER, int(400 * scale)), turn)
+    small = headshot(HOPPER, int(400 * scale))
     canvas[: len(small), 480 - len(small) : 480] = small
     return canvas
 
@@ -79,6 +80,13 @@ def side_by_side(scale, turn=0):
 def test_a_second_face_of_comparable_size_gives_no_decision(verifier, scale):
     for portrait in (COLLINS, HOPPER):
         assert "more than one face" in verifier.verify(side_by_side(scale), portrait).reason
+
+
+@pytest.mark.parametrize("turn", [1, 2])
+def test_a_print_held_sideways_never_wins_over_its_holder(verifier, turn):
+    holder = cv2.GaussianBlur(headshot(COLLINS, 400), (0, 0), 4)
+    holder = cover(holder, (geometry.TEMPLATE + 40) * 400 / 192, "scarf+cap", np.random.default_rng(0))
+    assert not verifier.verify(np.hstack([holder, np.rot90(headshot(HOPPER, 400), turn)]), HOPPER)
 
 
 def test_faces_are_chosen_by_place_and_size_never_by_score(verifier):

@@ -1,6 +1,7 @@
 """Finding faces at whatever size and orientation they have, as cheaply as the photo allows."""
 
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +17,15 @@ from sameface.types import Face, FaceChoice, Floats, Pixels
 
 # A second face at least this share of the largest one's side makes a photo ambiguous.
 COMPARABLE = 0.5
-_CANVASES = (192, 640, 1280)
+_CANVASES = (192, 480, 1280)
 # On the first canvas the photo gets a margin, since detectors miss faces that fill the frame.
 _FIRST_FILLS = (0.85, 0.55)
 _LAST_FILLS = (1.0, 0.7, 0.4)
 # Below this size on a canvas, a comparable second face could have been missed.
-_WELL_SEEN = 36
+_WELL_SEEN = 52
+# An upside-down mask can pass for a face, but rarely with the near certainty that a real one gets.
+_DOUBT = 12
+_CONVINCING, _GOOD_ENOUGH, _PLAUSIBLE = 0.8, 0.6, 0.2
 _CROWD = 8  # the most faces examined to choose one
 
 
@@ -33,13 +37,20 @@ class _Bar(NamedTuple):
 
 
 _LIKELY = _Bar(0.3, 0.7)  # for the main face of an upright photo
-_SURE = _Bar(0.6, 0.95)  # for further faces and further views, since each is one more chance to be wrong
+_SURE = _Bar(0.6, 0.95)  # for further views, since each is one more chance to be wrong
+_RIVAL = _Bar(0.4, 0.97)  # for a second face
 _FAINT = _Bar(0.05, 0.99)  # for a last look
 
 
 class _Sighting(NamedTuple):
     face: Face
-    belief: float  # the detector's score, times the aligner's probability that the face is upright
+    belief: float  # the detector's score, lowered by any doubt that the face is upright
+
+
+class _View(NamedTuple):
+    merit: float
+    sightings: list[_Sighting]
+    turns: int
 
 
 class FaceFinder:
@@ -65,7 +76,7 @@ class FaceFinder:
         faces = self._search(photo, choice)[0]
         if not faces:
             raise FaceError("No face was found.")
-        if len(faces) > 1:
+        if choice == "only" and len(faces) > 1:
             raise FaceError(
                 "There is more than one face of comparable size. Crop the photo, or choose the largest or center face."
             )
@@ -77,46 +88,55 @@ class FaceFinder:
         faces = [face for face in faces if face.confidence >= _LIKELY.score]
         finest = next((side for side in _CANVASES[1:] if side >= max(photo.width, photo.height)), _CANVASES[-1])
         for side, fill in ((_CANVASES[0], _FIRST_FILLS[0]), (finest, 1.0)):
-            known = np.array([face.box for face in faces]).reshape(-1, 4)
-            found = self._scan(photo, side, fill, turns, None, _SURE)
-            faces += [face for face, _ in found if not (geometry.overlap(face.box[None], known) > 0.2).any()]
+            faces += _others([face for face, _ in self._scan(photo, side, fill, turns, None, _SURE)], faces)
         return sorted(faces, key=lambda face: -face.size)
 
     def _search(self, photo: Photo, choice: FaceChoice) -> tuple[list[Face], int]:
-        """Widen the search until one view is convincing. Returns its faces and its quarter turns."""
+        """The faces that matter to `choice`, the chosen one first, and the photo's quarter turns."""
+        if not (views := list(self._views(photo, choice))):
+            # Detectors barely see a masked profile. The aligner can vouch for one, though not enough for a decision.
+            faint = (self._scan(photo, _CANVASES[0], fill, 0, choice, _FAINT) for fill in _LAST_FILLS)
+            return [face for face, _ in max(faint, key=lambda found: found[0].belief if found else 0)], 0
+        best = max(views, key=lambda view: view.merit)
+        faces = [sighting.face for sighting in best.sightings]
+        for view in views:
+            # A clearer face in one view, such as a print held sideways, does not cancel a face in another.
+            if view is not best and view.turns in (0, best.turns):
+                faces += _others([face for face, belief in view.sightings if belief >= _PLAUSIBLE], faces)
+        faces.sort(key=lambda face: _off_centre(face.box, photo) if choice == "center" else -face.size)
+        return [face for face in faces if face.size >= COMPARABLE * faces[0].size], best.turns
+
+    def _views(self, photo: Photo, choice: FaceChoice) -> Iterator[_View]:
+        """Views that show a face, at more sizes and turns until one is convincing."""
         longest = max(photo.width, photo.height)
-        views = [(_CANVASES[0], fill) for fill in _FIRST_FILLS]
-        views += [(side, 1.0) for below, side in itertools.pairwise(_CANVASES) if longest > below]
-        best: tuple[float, list[_Sighting], int] = (0.0, [], 0)
-        for side, fill in views:
-            for turns in range(4):
+        sizes = [(_CANVASES[0], fill) for fill in _FIRST_FILLS]
+        sizes += [(side, 1.0) for below, side in itertools.pairwise(_CANVASES) if longest > below]
+        best_merit, too_coarse = 0.0, 0
+        for side, fill in sizes:
+            for turns in range(4 if side > too_coarse else 0):
                 bar = _LIKELY if (side, turns) == (_CANVASES[0], 0) else _SURE
                 if not (sightings := self._scan(photo, side, fill, turns, choice, bar)):
                     continue
-                well_seen = side == views[-1][0] or sightings[0].face.size * side * fill / longest >= _WELL_SEEN
+                well_seen = side == sizes[-1][0] or sightings[0].face.size * side * fill / longest >= _WELL_SEEN
                 belief = max(sighting.belief for sighting in sightings)
                 # Most photos are upright, so another orientation has to be clearly better.
-                merit = belief * (1.0 if well_seen else 0.7) * (0.85 if turns else 1.0)
-                if merit > best[0]:
-                    best = merit, sightings, turns
-                if belief >= _SURE.score and turns == 0:
-                    if well_seen:
-                        return [sighting.face for sighting in sightings], 0
+                merit = belief * (1.0 if well_seen else _GOOD_ENOUGH) * (0.92 if turns else 1.0)
+                best_merit = max(best_merit, merit)
+                yield _View(merit, sightings, turns)
+                if turns == 0 and merit >= _CONVINCING:
+                    return
+                if not well_seen and belief >= _GOOD_ENOUGH:
+                    too_coarse = side
                     break
-            if best[0] >= 0.7:
-                break
-        if not best[1]:
-            # Detectors barely see a masked profile. The aligner can vouch for one, though not enough for a decision.
-            faint = (self._scan(photo, _CANVASES[0], fill, 0, choice, _FAINT) for fill in _LAST_FILLS)
-            best = 0.0, max(faint, key=lambda found: found[0].belief if found else 0), 0
-        return [sighting.face for sighting in best[1]], best[2]
+            if best_merit >= _GOOD_ENOUGH:
+                return
 
     def _scan(
         self, photo: Photo, side: int, fill: float, turns: int, choice: FaceChoice | None, bar: _Bar
     ) -> list[_Sighting]:
         """The faces on one canvas that matter to `choice`, the chosen one first."""
         canvas, to_photo = _canvas(photo, side, fill, turns)
-        found = self._detector(canvas, bar.score)
+        found = self._detector(canvas, min(bar.score, _RIVAL.score))
         boxes = geometry.transform_boxes(found.boxes, to_photo)
         sizes = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) ** 0.5
         order = np.argsort([_off_centre(box, photo) for box in boxes] if choice == "center" else -sizes)
@@ -124,7 +144,7 @@ class FaceFinder:
         for index in order[: _CROWD if choice else None]:
             if choice and sightings and (choice != "only" or sizes[index] < COMPARABLE * sightings[0].face.size):
                 break
-            score, needed = float(found.scores[index]), _SURE if sightings else bar
+            score, needed = float(found.scores[index]), _RIVAL if sightings and choice else bar
             if score < needed.score:
                 continue
             pixels, scale = photo.view(geometry.CROP_SIDE / max(sizes[index], 1))
@@ -134,7 +154,7 @@ class FaceFinder:
             if aligned.upright >= needed.upright:
                 landmarks = geometry.transform(aligned.landmarks, geometry.invert(to_view))
                 face = Face(boxes[index], landmarks, score, aligned.covering, aligned.blur)
-                sightings.append(_Sighting(face, score * aligned.upright))
+                sightings.append(_Sighting(face, score * aligned.upright**_DOUBT))
         return sightings
 
 
@@ -143,6 +163,11 @@ def aligned_crop(photo: Photo, face: Face) -> Pixels:
     matrix = geometry.fit_similarity(face.landmarks)
     pixels, scale = photo.view(geometry.scale_of(matrix))
     return geometry.warp(pixels, geometry.compose(matrix, geometry.resizing(1 / scale, 1 / scale)))
+
+
+def _others(candidates: list[Face], known: list[Face]) -> list[Face]:
+    boxes = np.array([face.box for face in known]).reshape(-1, 4)
+    return [face for face in candidates if not (geometry.overlap(face.box[None], boxes) > 0.1).any()]
 
 
 def _off_centre(box: Floats, photo: Photo) -> float:

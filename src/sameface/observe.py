@@ -58,14 +58,18 @@ class Observer:
         self.finder, self.seed, self.progress = finder, seed, progress
         self._cache = cache and finder.id is not None
 
-    def crop(self, shot: Shot) -> tuple[Face, Pixels]:
+    def photo(self, shot: Shot) -> Photo:
         encoded = _encoded(shot.source)
         photo = Photo(encoded)
+        if not shot.kind:
+            return photo
         face = self.finder.one(photo, "center")
-        if shot.kind:
-            pixels, scale = photo.view(200 / face.size)
-            photo = Photo(cover(pixels, face.landmarks * scale, shot.kind, seeded(self.seed, encoded)))
-            face = self.finder.one(photo, "center")
+        pixels, scale = photo.view(200 / face.size)
+        return Photo(cover(pixels, face.landmarks * scale, shot.kind, seeded(self.seed, encoded)))
+
+    def crop(self, shot: Shot) -> tuple[Face, Pixels]:
+        photo = self.photo(shot)
+        face = self.finder.one(photo, "center")
         return face, aligned_crop(photo, face)
 
     def observe(self, shots: Sequence[Shot], embedders: Sequence[Embedder]) -> Observations:

@@ -25,9 +25,14 @@ def cpu_count() -> int:
     return int(loky.cpu_count())
 
 
+def worker_count() -> int:
+    """More threads than cores, so that a core has work while one thread waits for the interpreter."""
+    return cpu_count() + min(cpu_count(), 4)
+
+
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Map on every core, reading only a few items ahead so that memory stays flat."""
-    pool = ThreadPoolExecutor(cpu_count())
+    pool = ThreadPoolExecutor(worker_count())
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -14,7 +14,7 @@ MIN_CONFIDENCE = 0.5
 MIN_SIDE = 32  # photo pixels across the aligned crop
 MAX_BLUR = 2.2
 MIN_BRIGHTNESS = 36
-MIN_CONTRAST = 16
+MIN_CONTRAST = 20
 _EYES, _MOUTH = np.s_[38:64, 30:82], np.s_[68:100, 34:78]
 
 

@@ -18,7 +18,7 @@ DECIDABLE = [covering.code for covering in COVERINGS if covering != Covering.BOT
 COVERING_PAIRS = list(itertools.combinations_with_replacement(DECIDABLE, 2))
 _FOLDS = 4
 # Cross-fitting shows the normaliser half of a population's people, which overstates a small population's rate.
-_SMALL_POPULATION_SLACK = 1.5
+_SMALL_POPULATION_SLACK = 1.25
 _MAX_FACES = 6000  # of one population and covering; 18 million pairs
 # Photos of the same two people repeat one comparison, so only this many count as evidence.
 _PAIRS_PER_COUPLE = 10

@@ -17,7 +17,7 @@ from fastapi.staticfiles import StaticFiles
 from sameface import __version__, errors
 from sameface.gallery import Gallery
 from sameface.models.recognizer import probe_crops
-from sameface.parallel import cpu_count
+from sameface.parallel import worker_count
 from sameface.service import schemas
 from sameface.service.guard import Guard, Limits
 from sameface.service.metrics import Metrics, Timing
@@ -42,7 +42,7 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 def create_app(verifier: Verifier, gallery: Gallery | None = None, limits: Limits | None = None) -> FastAPI:
     """The app closes the gallery when it stops."""
     limits = limits or Limits()
-    engine = Engine(verifier, gallery, ThreadPoolExecutor(cpu_count()), Metrics())
+    engine = Engine(verifier, gallery, ThreadPoolExecutor(worker_count()), Metrics())
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -26,17 +26,19 @@ from sameface.train.distributed import first_process_first, gather
 from sameface.train.face_sets import MergedFaces
 from sameface.train.head import Classified, ShardedSoftmax
 from sameface.train.recipe import Batch, Job, Recipe
-from sameface.train.settings import Amount, Settings, Share
+from sameface.train.settings import Amount, Settings, Share, Size
 from sameface.train.teacher import jitter
 from sameface.train.weights import export_onnx, to_tensor
 from sameface.types import Covering, Ints, Pixels
 
 log = logging.getLogger("sameface")
-_VALIDATION_PHOTOS, _CALIBRATION_PHOTOS = 300, 12_000
+_VALIDATION_PHOTOS, _CALIBRATION_PHOTOS = 200, 12_000
 _PHOTOS_PER_CENTRE = 4
 
 
 class RecognitionSettings(Settings, frozen=True):
+    batch_size: Size = 16
+    learning_rate: Amount = 4e-5
     network: NetworkName | None = None  # start afresh; otherwise from --init, by default the built-in recogniser
     dropout: Share = 0.0
     freeze_statistics: bool = True  # of a pretrained network's batch normalisation

@@ -31,7 +31,7 @@ class Settings(Record, frozen=True):
     milestones: tuple[Share, ...] = ()  # shares of the run at which the rate drops tenfold
     warmup: Share = 0.05
     checkpoint_every: Count = 100
-    validate_every: Count = 200
+    validate_every: Count = 500
     held_out: Fraction = 0.15  # share of people kept for validation
     mixed_precision: bool = True
     workers: Annotated[int, msgspec.Meta(ge=0, le=256)] | None = None  # loader processes; by default 0 on a CPU

@@ -1,6 +1,7 @@
 """An ONNX recogniser as a trainable torch module, for the operators that face networks use."""
 
 import operator
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,21 @@ def _conv(options: Options, x: Tensor, weight: Tensor, bias: Tensor | None = Non
     return functional.conv2d(x, weight, bias, strides, (top, left), dilations, options.get("group", 1))
 
 
+def _conv_norm(
+    options: Options, x: Tensor, weight: Tensor, scale: Tensor, shift: Tensor, mean: Tensor, variance: Tensor
+) -> Tensor:
+    """With fixed statistics the normalisation can act on the weights, which are far smaller than the activations."""
+    gain = scale * (variance + options["epsilon"]).rsqrt()
+    return _conv(options, x, weight * gain[:, None, None, None], shift - mean * gain)
+
+
+def _prelu(options: Options, x: Tensor, slope: Tensor) -> Tensor:
+    if x.requires_grad or x.dtype != torch.float32:
+        # torch's own kernel is not vectorised for channels-last, and would take a third of a step.
+        return torch.lerp(x.relu(), x, slope.to(x.dtype).view(-1, *[1] * (x.ndim - 2)))
+    return functional.prelu(x, slope.flatten())
+
+
 def _gemm(options: Options, x: Tensor, weight: Tensor, bias: Tensor | float = 0.0) -> Tensor:
     product = x @ (weight.T if options.get("transB") else weight)
     return float(options.get("alpha", 1)) * product + float(options.get("beta", 1)) * bias
@@ -45,13 +61,14 @@ def _plain(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Conv": _conv,
+    "ConvNorm": _conv_norm,
     "Gemm": _gemm,
     "Reshape": _reshape,
     "BatchNormalization": lambda options, x, scale, shift, mean, variance: functional.batch_norm(
         x, mean, variance, scale, shift, eps=options.get("epsilon", 1e-5)
     ),
     "LeakyRelu": lambda options, x: functional.leaky_relu(x, options.get("alpha", 0.01)),
-    "PRelu": _plain(lambda x, slope: functional.prelu(x, slope.flatten().to(x.dtype))),
+    "PRelu": _prelu,
     "Flatten": _plain(lambda x: x.flatten(1)),
     "GlobalAveragePool": _plain(lambda x: x.mean((2, 3), keepdim=True)),
     "Dropout": _plain(lambda x, *settings: x),
@@ -79,6 +96,7 @@ class OnnxBackbone(Backbone):
         self._input, self._output = graph.input[0].name, graph.output[0].name
         self._steps: list[tuple[str, Options, list[str], str]] = []
         self._stored: dict[str, str] = {}
+        uses = Counter(name for node in graph.node for name in node.input)
         for node in graph.node:
             options = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
             if node.op_type == "Constant" and "value" in options:
@@ -89,7 +107,14 @@ class OnnxBackbone(Backbone):
             for position, name in enumerate(node.input):
                 if name in constants and name not in self._stored:
                     self._store(name, constants[name], learnt=position in _LEARNT.get(node.op_type, ()))
-            self._steps.append((node.op_type, options, [name for name in node.input if name], node.output[0]))
+            kind, inputs = node.op_type, [name for name in node.input if name]
+            if kind == "BatchNormalization" and uses[inputs[0]] == 1 and self._follows_plain_conv(inputs[0]):
+                _, conv_options, conv_inputs, _ = self._steps.pop()
+                kind, options, inputs = "ConvNorm", {"epsilon": 1e-5} | options | conv_options, conv_inputs + inputs[1:]
+            self._steps.append((kind, options, inputs, node.output[0]))
+
+    def _follows_plain_conv(self, name: str) -> bool:
+        return any((kind, len(inputs), output) == ("Conv", 2, name) for kind, _, inputs, output in self._steps[-1:])
 
     def _store(self, name: str, value: onnx.TensorProto, *, learnt: bool) -> None:
         tensor = torch.tensor(numpy_helper.to_array(value))

@@ -15,7 +15,7 @@ from sameface.types import Ints
 
 
 class FocusFaceSettings(RecognitionSettings, frozen=True):
-    batch_size: Size = 16  # each goes through twice
+    batch_size: Size = 8  # each goes through twice
     mask_probability: Share = 1.0
 
 
