@@ -38,7 +38,7 @@ FORMATS = {
     "pairs.csv": (read_pairs, b'a,b,same,condition\nA_0001.jpg,"A_0002.jpg",1,x\nA_0001.jpg,B_0001.jpg,no,\n'),
     "lfw.txt": (read_pairs, b"1\t1\nA\t1\t2\nA\t1\tB\t1\n"),
     "cplfw.txt": (read_pairs, b"A_0001.jpg 1\nA_0002.jpg 1\n"),
-    "scores.txt": (read_scores, b"score\n0.5\nx;0,25\n1e-3\n"),
+    "scores.txt": (read_scores, b"Run\n0.5\nx;0,25\n1e-3\n"),
     "set.bin": (insightface_bin.read_bin, pickle.dumps(([np.arange(3, dtype="u1"), b"two"], [True]), 4)),
     "train.rec": (read_records, None),
     "train.idx": (read_records, None),

@@ -239,6 +239,7 @@ def test_rof_joins_a_persons_folders(tmp_path):
         "\ufeffscore\r\n0,5\r\n\r\n-0,25\r\n-inf",
         "a b 5e-1\na c -.25\na d NaN\n",
         "Run;\nx;0,5\n;\ny;-0,25\nz;nan",
+        "score,probe\n0.5,x\n-0.25,y\n,z\n",
         "x,0.5\ny,-0.25\nz,nan\n",
     ],
 )
@@ -247,7 +248,10 @@ def test_score_files(tmp_path, text):
     assert read_scores(tmp_path / "scores.txt").tolist() == [0.5, -0.25, -np.inf]
 
 
-@pytest.mark.parametrize("text", ["0.5\noops\n", "0.5\n12,500\n", "0.5\ninf\n", "\nScores 2026\n0.5\n"])
+@pytest.mark.parametrize(
+    "text",
+    ["0.5\noops\n", "0.5\n12,500\n", "0.5\ninf\n", "0.5\nTotal,0.5\n", "id,score\nx,#DIV/0!\n", "\nScores 2026\n0.5\n"],
+)
 def test_ambiguous_scores_name_their_line(tmp_path, text):
     (tmp_path / "scores.txt").write_text(text)
     with pytest.raises(DataError, match="line 2"):

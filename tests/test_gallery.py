@@ -117,7 +117,7 @@ def test_names_stay_text(gallery):
     name = "Zoë'); DROP TABLE sameface_templates; -- ? %s"
     gallery.enroll(name, COLLINS)
     assert gallery.identify(COLLINS).name == name
-    assert gallery.forget(" " + name.replace("ë", "e\u0308")) == 1
+    assert gallery.forget(" " + name.replace("ë", "e\u0308").replace(" ", "\xa0")) == 1
     for bad in ("", "a\0b", "x" * 201):
         with pytest.raises(SettingError):
             gallery.enroll(bad, COLLINS)

@@ -97,8 +97,9 @@ def _distribution(result: Result) -> str:
     for (name, tally), colour in zip(sides.items(), ("#c2410c", "#0f766e"), strict=True):
         axes.stairs(np.diff(tally.below(edges)) / tally.total, edges, fill=True, alpha=0.6, color=colour, label=name)
     axes.set(title=_printable(result.condition), xlabel="Score", yticks=[])
+    axes.margins(y=0.3)
     axes.spines["left"].set_visible(False)
-    axes.legend(fontsize=8, loc="upper right")
+    axes.legend(fontsize=8, loc="upper center", ncols=2)
     return _svg(axes)
 
 

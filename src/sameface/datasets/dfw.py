@@ -37,10 +37,10 @@ def read_dfw_validation(root: Path) -> Protocol:
 
 def read_dfw_test(root: Path, labels: Path) -> Protocol:
     """`labels` is a table of file, subject and kind, with paths relative to `root`."""
-    if not (rows := table(labels, ["file", "subject", "kind"])):
+    if not (rows := list(table(labels, ["file", "subject", "kind"]) or ())):
         raise DataError(f"{labels} needs a header with the columns file, subject and kind, and a row for each photo.")
     samples, kinds = [], []
-    for number, (name, subject, kind) in rows:
+    for number, (name, subject, kind, _) in rows:
         if kind.lower() not in _KINDS or not (name and subject):
             raise DataError.at(labels, number, f"expected a file, a subject and one of {', '.join(_KINDS)}.")
         person, imitates = (name, subject) if kind.lower() == "impersonator" else (subject, None)

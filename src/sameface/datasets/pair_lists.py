@@ -67,12 +67,12 @@ def photo_index(folder: Path) -> Callable[[str, str], Sample]:
 
 def _truth(path: Path, number: int, text: str) -> bool:
     try:
-        return _TRUTH[re.sub(r"^([01])[.,]0+$", r"\1", text.lower())]
+        return _TRUTH[re.sub(r"^([01])([.,]0+)?(e\+?0+)?$", r"\1", text.lower())]
     except KeyError:
         raise DataError.at(path, number, f"'same' is {text!r}. Write 1 or 0, yes or no, true or false.") from None
 
 
-def _csv_rows(path: Path, cells: list[tuple[int, list[str]]], folder: Path) -> NumberedRows:
+def _csv_rows(path: Path, cells: Iterator[tuple[int, list[str]]], folder: Path) -> NumberedRows:
     @functools.cache
     def sample(text: str) -> Sample:
         # macOS and other systems spell accented names differently.
@@ -82,7 +82,7 @@ def _csv_rows(path: Path, cells: list[tuple[int, list[str]]], folder: Path) -> N
         return Sample(next(filter(os.path.isfile, spellings), spellings[0]), text.replace("\\", "/"), "")
 
     rows = []
-    for number, (a, b, same, condition) in cells:
+    for number, (a, b, same, condition, _) in cells:
         if not (a and b):
             raise DataError.at(path, number, "a pair needs a photo in both 'a' and 'b'.")
         rows.append((number, Row(sample(a), sample(b), _truth(path, number, same), condition)))

@@ -1,15 +1,19 @@
-"""Scores from another system: one a line, or the last field of each line as pyeer has it."""
+"""Scores from another system: a table with a `score` column, or one a line in the last field, as pyeer has it."""
 
 import math
 import re
 from array import array
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from sameface.datasets.text import numbered_lines
+from sameface.datasets.text import numbered_lines, table
 from sameface.errors import DataError
 from sameface.types import Floats
+
+_TITLE_LINES = 20
+_SUMMARY = re.compile(r'"?(total|sum|mean|average)\b', re.IGNORECASE)
 
 
 def score_files_in(folder: Path) -> tuple[Path, Path]:
@@ -22,41 +26,61 @@ def score_files_in(folder: Path) -> tuple[Path, Path]:
 
 
 def read_scores(path: Path) -> Floats:
-    """A score of NaN or -inf marks a failure. Lines before the first score are a title or header."""
+    """NaN, -inf and an empty cell under `score` mark a failure."""
     scores = array("d")
-    for number, line in numbered_lines(path):
+    for number, text in _fields(path):
         try:
-            score = float(line)
+            score = float(text)
         except ValueError:
-            if (parsed := _last_field(path, number, line, required=bool(scores) or number > 20)) is None:
-                continue
-            score = parsed
+            score = _as_written(path, number, text)
         if score == math.inf:
             raise DataError.at(path, number, "a score cannot be infinite.")
         scores.append(score)
     if not scores:
-        raise DataError(f"{path} holds no scores.")
+        raise DataError(f"{path} holds no scores. Put one on each line, or name their column 'score'.")
     values = np.frombuffer(scores)
     return np.where(np.isnan(values), -np.inf, values)
 
 
-def _last_field(path: Path, number: int, line: str, *, required: bool) -> float | None:
-    text = line.strip(",; \t").replace("\N{MINUS SIGN}", "-")
-    if not text or text.startswith("#"):
-        return None
-    field = re.split(r"[;\s]+", text)[-1].strip('"')
-    if re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", field):
-        # "0,5" can only be a decimal comma, but "12,500" may be thousands or two columns.
-        if not (re.match(r"[-+]?0,|-1,0+$|1,0+$", field) and not re.fullmatch(r"1,000", field)) and ";" not in text:
-            raise DataError.at(path, number, f"{field!r} is ambiguous. Write decimals with a point.")
-        field = field.replace(",", ".")
+def _fields(path: Path) -> Iterator[tuple[int, str]]:
+    """The text of each score."""
+    if (rows := table(path, ["score"])) is not None:
+        for number, (score, first) in rows:
+            _refuse_summary(path, number, first)
+            yield number, score or "nan"
+        return
+    started = False
+    for number, line in numbered_lines(path):
+        if started and line[-1].isdigit() and line.lstrip("-").replace(".", "", 1).isdigit():
+            yield number, line
+            continue
+        if not (text := line.strip(",; \t")) or text.startswith("#"):
+            continue
+        field = re.split(r"[;\s]+", text)[-1].strip('"')
+        if not re.fullmatch(r"[-+−]?\d+,\d+([eE][-+]?\d+)?", field):  # noqa: RUF001
+            field = field.rpartition(",")[2].strip('"')
+        if not started and number <= _TITLE_LINES and re.search(r"[^\W\d]", text):
+            if not re.search(r"\d|^nan$|inf$|^#|^n/a$", field.lower()):
+                continue  # a title or header
+            if field.isdigit() and " " in text:
+                raise DataError.at(
+                    path, number, f"{line[:80]!r} could be a title. Start a title with #, or add a header 'score'."
+                )
+        _refuse_summary(path, number, text)
+        started = True
+        yield number, field
+
+
+def _refuse_summary(path: Path, number: int, text: str) -> None:
+    if _SUMMARY.match(text):
+        raise DataError.at(path, number, "this looks like a summary row, not a score. Remove it.")
+
+
+def _as_written(path: Path, number: int, text: str) -> float:
+    # "0,5" can only be a decimal comma, but "12,500" may be thousands and "7,1" two columns.
+    if re.fullmatch(r"\W?([1-9]\d*),\d+", text) and not re.fullmatch(r"\W?1,(0|00|0{4,})", text):
+        raise DataError.at(path, number, f"{text!r} is ambiguous. Write decimals with a point.")
     try:
-        score = float(field.rpartition(",")[2].strip('"'))
+        return float(text.replace("\N{MINUS SIGN}", "-").replace(",", "."))
     except ValueError:
-        if required:
-            raise DataError.at(path, number, f"{line[:80]!r} does not end in a score.") from None
-        return None
-    # A title such as "Scores 2026" ends in a number too.
-    if not required and re.fullmatch(r"\d+", field) and re.search(r"[^\W\d]", text):
-        raise DataError.at(path, number, f"{line[:80]!r} could be a title or a score. Remove it, or start it with #.")
-    return score
+        raise DataError.at(path, number, f"{text[:80]!r} is not a score.") from None

@@ -32,10 +32,11 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     return ((number, text) for number, line in enumerate(lines(path), 1) if (text := line.strip().strip("\ufeff")))
 
 
-def table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[tuple[int, list[str]]] | None:
-    """The named columns of each row, with its line number. None when no line is such a header."""
+def table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[tuple[int, list[str]]] | None:
+    """Each row's line number and named cells, then its first cell. None when no line is such a header."""
     for skipped, line in enumerate(itertools.islice(lines(path), _HEADER_WITHIN)):
-        for delimiter in ",;\t|":
+        # A lone column has no delimiter, and its commas are then decimal ones.
+        for delimiter in ";,\t|":
             header = [cell.strip(" \"'\n\ufeff\xa0").lower() for cell in line.split(delimiter)]
             if set(required) <= set(header):
                 return _rows(path, skipped, delimiter, [*required, *optional])
@@ -46,20 +47,18 @@ def relative_path(folder: Path, text: str) -> Path:
     return folder / text.replace("\\", "/")
 
 
-def _rows(path: Path, skipped: int, delimiter: str, names: list[str]) -> list[tuple[int, list[str]]]:
+def _rows(path: Path, skipped: int, delimiter: str, names: list[str]) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(itertools.islice(lines(path), skipped, None), delimiter=delimiter, skipinitialspace=True)
     try:
         header = [cell.strip().strip("'\ufeff").lower() for cell in next(reader)]
         if repeated := [name for name in names if header.count(name) > 1]:
             raise DataError.at(path, skipped + 1, f"the column {repeated[0]!r} appears twice.")
-        rows = []
         for raw in reader:
             cells = [cell.strip() for cell in raw]
             if any(cells[len(header) :]):
                 raise DataError.at(path, skipped + reader.line_num, f"more cells than the header's {len(header)}.")
             if any(cells) and [cell.lower() for cell in cells] != header:
                 row = dict(zip(header, cells, strict=False))
-                rows.append((skipped + reader.line_num, [row.get(name, "") for name in names]))
+                yield skipped + reader.line_num, [*(row.get(name, "") for name in names), cells[0]]
     except csv.Error as error:
         raise DataError.at(path, skipped + reader.line_num, f"{error}.") from error
-    return rows

@@ -14,4 +14,4 @@ def checked_name(name: str) -> str:
     hidden = not tidy.isprintable() and any(unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") for c in tidy)
     if not 0 < len(tidy) <= MAX_NAME or hidden:
         raise SettingError(f"A name has 1 to {MAX_NAME} characters and no control characters, unlike {name[:40]!r}.")
-    return tidy
+    return " ".join(tidy.split())
