@@ -112,9 +112,8 @@ def main():
 
     mfr2 = sets["mfr2"]
     (a, b, same, _), ours = mfr2.protocol.pair_sets[0], mfr2.pipelines[pipelines[-1]]
-    print(
-        f"\nMFR2's official pairs at FMR {FMR:g}: FNMR {1 - mfr2.matches(thresholds, a, b, np.vecdot(ours[a], ours[b]))[same].mean():.2%}"
-    )
+    matched = mfr2.matches(thresholds, a, b, np.vecdot(ours[a], ours[b]))
+    print(f"\nMFR2's official pairs at FMR {FMR:g}: FNMR {1 - matched[same].mean():.2%}")
 
 
 if __name__ == "__main__":

@@ -59,6 +59,15 @@ def main():
             f"{slow / latency:.1f}x",
         )
 
+    if verifier.embedder.members[0].recognizer.bfloat16:
+        os.environ["SAMEFACE_PRECISION"] = "f32"
+        exact = Verifier(face="center")
+        pairs = list(zip(verifier.templates(lfw), exact.templates(lfw), strict=True))
+        lowest = [min(getattr(a, part) @ getattr(b, part) for a, b in pairs) for part in ("raw", "embedding")]
+        print(f"\nIn float32: {len(lfw) / seconds(lambda: exact.embed(lfw)):.0f} photos a second.")
+        print("Lowest cosine to float32: {:.4f} raw, {:.4f} normalised.".format(*lowest))
+        del os.environ["SAMEFACE_PRECISION"]
+
     header("Whole process", "Seconds", "Peak MB")
     for words in (["--help"], ["verify", EXAMPLES / "collins.jpg", EXAMPLES / "hopper.jpg"], ["verify", large, large]):
         elapsed, megabytes = sorted(command(*words) for _ in range(5))[2]

@@ -32,7 +32,10 @@ def read_records(path):
     return list(Records(path.with_suffix(".rec")).people())
 
 
-EXPORT = b'{"sameface_gallery":1,"model_id":"m","model_name":"m","templates":1}\n{"name":"A","covering":"mask","embedding":"AACAPwAAAAA="}\n'
+EXPORT = (
+    b'{"sameface_gallery":1,"model_id":"m","model_name":"m","templates":1}\n'
+    b'{"name":"A","covering":"mask","embedding":"AACAPwAAAAA="}\n'
+)
 # File name -> its reader and a valid content. None is a content that `write_records` makes.
 FORMATS = {
     "pairs.csv": (read_pairs, b'a,b,same,condition\nA_0001.jpg,"A_0002.jpg",1,x\nA_0001.jpg,B_0001.jpg,no,\n'),

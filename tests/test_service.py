@@ -72,8 +72,8 @@ def test_other_web_pages_are_refused(client, headers):
 
 def begin_upload(client, length):
     connection = socket.create_connection((client.base_url.host, client.base_url.port), timeout=20)
-    head = f"POST /embed HTTP/1.1\r\nHost: localhost\r\nContent-Type: multipart/form-data; boundary=B\r\nContent-Length: {length}"
-    connection.sendall(f"{head}\r\n\r\n".encode())
+    head = "POST /embed HTTP/1.1\r\nHost: localhost\r\nContent-Type: multipart/form-data; boundary=B"
+    connection.sendall(f"{head}\r\nContent-Length: {length}\r\n\r\n".encode())
     return connection
 
 

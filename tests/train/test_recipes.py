@@ -35,7 +35,7 @@ def trained(name, data, out, **settings):
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     torch.set_num_threads(1)
-    monkeypatch.setattr("sameface.train.recognition._VALIDATION_PHOTOS", 32)
+    monkeypatch.setattr("sameface.train.held_out._VALIDATION_PHOTOS", 32)
     monkeypatch.setattr("sameface.train.recognition._PHOTOS_PER_CENTRE", 2)
     monkeypatch.setattr("sameface.train.recipes.retinaface._VALIDATION_SCENES", 20)
 

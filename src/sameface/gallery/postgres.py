@@ -45,6 +45,9 @@ class PostgresDatabase:
                     raise GalleryError(f"There is no gallery in the {self.name}. Enrol somebody first.")
                 for statement in ("CREATE EXTENSION IF NOT EXISTS vector", *schema("BIGSERIAL PRIMARY KEY", "vector")):
                     connection.execute(statement)
+                # The planner's statistics would keep samples of names and embeddings past `forget`.
+                for column in ("name", "embedding"):
+                    connection.execute(f"ALTER TABLE sameface_templates ALTER {column} SET STATISTICS 0")
         self._pool = ConnectionPool(
             url,
             kwargs=options,

@@ -49,7 +49,8 @@ class SqliteDatabase:
     def scrub(self) -> None:
         # secure_delete misses the copies that page splits leave behind.
         with self._lock, self._explained():
-            self._connection.execute("VACUUM")
+            # The checkpoint matters only if somebody has switched the file to a write-ahead log.
+            self._connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._lock:

@@ -31,7 +31,7 @@ class Trainer:
             self._network = nn.parallel.DistributedDataParallel(recipe.network, broadcast_buffers=False)
         if device.type == "cuda":
             torch.backends.cudnn.benchmark = True
-            self._network = torch.compile(self._network)  # type: ignore[assignment]
+            self._network = torch.compile(self._network, disable=not self.settings.compile)  # type: ignore[assignment]
         trained = [p for module in (recipe.network, recipe.local) for p in module.parameters() if p.requires_grad]
         self._optimizer = make_optimizer(self.settings, trained)
         self._precision = recipe.precision()

@@ -1,4 +1,4 @@
-"""What the recogniser recipes share: faces, backbone, class centres, validation and export."""
+"""What the recogniser recipes share: the backbone, its views of the faces, and the class centres."""
 
 import logging
 from abc import ABC
@@ -11,20 +11,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from sameface import geometry
-from sameface.calibrate.run import calibrate_people
-from sameface.datasets.people import is_held_out, read_sets
-from sameface.embedder import Embedder
+from sameface.datasets.people import is_held_out
 from sameface.errors import DataError, ImageError
-from sameface.finder import FaceFinder
-from sameface.metrics import Roc
 from sameface.models.cards import CARD_FILE, Card, Weights, save_record
-from sameface.observe import Observer
 from sameface.occlusion import cover
 from sameface.train import augment
 from sameface.train.backbones import NetworkName, load_backbone, new_backbone
 from sameface.train.distributed import first_process_first, gather
 from sameface.train.face_sets import MergedFaces
 from sameface.train.head import Classified, ShardedSoftmax
+from sameface.train.held_out import HeldOut
 from sameface.train.recipe import Batch, Job, Recipe
 from sameface.train.settings import Amount, Settings, Share, Size
 from sameface.train.teacher import jitter
@@ -32,7 +28,6 @@ from sameface.train.weights import export_onnx, to_tensor
 from sameface.types import Covering, Ints, Pixels
 
 log = logging.getLogger("sameface")
-_VALIDATION_PHOTOS, _CALIBRATION_PHOTOS = 200, 12_000
 _PHOTOS_PER_CENTRE = 4
 
 
@@ -75,9 +70,12 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
         self.fingerprint = self.faces.digest
         unseen_names = {name for name in set(self.faces.names) if is_held_out(name, settings.held_out)}
         unseen = np.array([name in unseen_names for name in self.faces.names], bool)
-        self.photos, self._unseen = np.flatnonzero(~unseen), np.flatnonzero(unseen)
+        self.photos = np.flatnonzero(~unseen)
         self.labels = np.unique(self.faces.person[self.photos], return_inverse=True)[1]
-        self._validation = self._validation_photos()
+        if len(set(self.labels.tolist())) < 2:
+            raise DataError("The data is too small: training needs two people besides those held out.")
+        rng = np.random.default_rng(0)
+        self._held_out = HeldOut(self.faces, np.flatnonzero(unseen), lambda index: self.views(index, rng, 1.0))
 
     def choose(self, step: int, rng: np.random.Generator) -> Ints:
         return rng.choice(
@@ -154,22 +152,7 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
         return classified
 
     def validate(self) -> dict[str, float]:
-        clean, covered, masked, person = self._validation
-        bare, dressed = (
-            functional.normalize(self.embed(*side)) for side in ((clean, masked & False), (covered, masked))
-        )
-        same, other_photo = person[:, None] == person, ~np.eye(len(person), dtype=bool)
-        uu, um = (
-            Roc.of(s[same & other_photo], s[~same])
-            for s in ((bare @ side.T).float().cpu().numpy() for side in (bare, dressed))
-        )
-        return {
-            "masked_fmr100": um.fnmr_at(0.01),
-            "masked_eer": um.eer(),
-            "bare_eer": uu.eer(),
-            "masked_separation": um.separation(),
-            "masked_to_bare_cosine": float((bare * dressed).sum(1).mean()),
-        }
+        return self._held_out.validate(self.embed)
 
     def export(self) -> None:
         out = self.job.out
@@ -179,23 +162,12 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
             licence=self._licence,
             commercial_use="non-commercial" not in self._licence,
             description=f"{type(self).__name__} on {len(self.photos)} photos of {self.labels.max() + 1} people.",
-            weights=export_onnx(self.backbone, self.inputs(self._validation[0][:1]), out / "model.onnx"),
+            weights=export_onnx(self.backbone, self.inputs(self._held_out.clean[:1]), out / "model.onnx"),
             preprocessing=self.backbone.preprocessing,
             unmasker=self.export_unmasker(),
         )
         save_record(card, out / CARD_FILE)
-        # Training pushes its own people apart, so thresholds measured on them would be too loose.
-        unseen = self._unseen[:_CALIBRATION_PHOTOS]
-        sets = {
-            f"held out {n}": [self.faces.sample(i) for i in unseen[self.faces.set_of[unseen] == n]]
-            for n in range(len(self.faces.sets))
-        }
-        sets |= {str(path): samples for root in self.job.calibrate_on for path, samples in read_sets(root).items()}
-        observer = Observer(FaceFinder.load(self.job.detector), progress=self.job.progress)
-        try:
-            calibrate_people(sets, out, Embedder.load(out), observer, held_out=0)
-        except DataError as error:
-            log.warning("%s The model gives scores but no verdict until you run `sameface calibrate`.", error)
+        self._held_out.calibrate(self.job)
 
     def export_unmasker(self) -> Weights | None:
         return None
@@ -206,23 +178,3 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
         if len(set(self.labels[bare].tolist())) < 2:
             raise DataError("This recipe needs bare faces of at least two people.")
         return bare
-
-    def _validation_photos(self) -> tuple[Tensor, Tensor, Tensor, Ints]:
-        """Held-out faces, bare and covered, from those people first who have several photos."""
-        rng, views, people = np.random.default_rng(0), [], []
-        candidates = self._unseen[self.faces.covering[self._unseen] == Covering.NONE.code]
-        person = self.faces.person[candidates]
-        by_person = sorted((candidates[person == p][:12] for p in np.unique(person)[:5000]), key=len, reverse=True)
-        for index in np.concatenate([candidates[:0], *by_person])[:_VALIDATION_PHOTOS]:
-            try:
-                views.append(self.views(index, rng, 1.0))
-                people.append(self.faces.person[index])
-            except ImageError as error:
-                log.warning("Skipped %s", error)
-        if not 2 <= len(set(people)) < len(people) or len(set(self.labels.tolist())) < 2:
-            raise DataError(
-                "The data is too small: training needs two people, and validation two others, one of them with "
-                "several photos. Add people, or change the held_out setting."
-            )
-        clean, covered, masked = (torch.from_numpy(np.stack(column)) for column in zip(*views, strict=True))
-        return clean, covered, masked, np.array(people)

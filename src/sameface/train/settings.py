@@ -34,6 +34,7 @@ class Settings(Record, frozen=True):
     validate_every: Count = 500
     held_out: Fraction = 0.15  # share of people kept for validation
     mixed_precision: bool = True
+    compile: bool = True  # on a GPU
     workers: Annotated[int, msgspec.Meta(ge=0, le=256)] | None = None  # loader processes; by default 0 on a CPU
 
 
