@@ -12,12 +12,13 @@ tune untuned arcface --steps 1 --set learning_rate=0
 
 tune maskinv-arcface arcface --steps 100
 tune elasticface-aug arcface --steps 100 --set loss=elasticface
-tune maskinv-lg maskinv --steps 100 --config "$(dirname "$0")/paper-guidance.toml" --set high_from=1
-tune maskinv-hg maskinv --steps 100 --config "$(dirname "$0")/paper-guidance.toml"
+tune maskinv-lg maskinv --set high_from=1
+tune maskinv-hg maskinv
 tune focusface focusface --steps 100
 tune eum eum
-tune maskinv-default maskinv
-mapfile -t masked < <(models untuned maskinv-{arcface,lg,hg,default} elasticface-aug focusface eum)
+tune maskinv-long maskinv --steps 1200 --set high_guidance=3e5 --set mirrored_teacher=true \
+    --set mask_probability=0.7 --set degrade_probability=0.25
+mapfile -t masked < <(models untuned maskinv-{arcface,lg,hg,long} elasticface-aug focusface eum)
 compare masks mfr2 mfr2 "${masked[@]}"
 compare masks rof rof "${masked[@]}"
 compare masks lfw lfw --masked "${masked[@]}"

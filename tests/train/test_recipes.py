@@ -79,6 +79,13 @@ def test_the_teacher_sees_the_clean_face_with_the_same_flip(people, tmp_path):
     assert difference[:, 85:100, 45:65].mean() > 25
 
 
+def test_a_mirrored_teacher_gives_each_photo_its_own_target(people, tmp_path):
+    recipe = run.prepare("maskinv", Job((people,), tmp_path), **SMALL, mirrored_teacher=True).recipe
+    clean = torch.from_numpy(recipe.load(np.arange(0, 40, 8), np.random.default_rng(0))["clean"])
+    expected = recipe._teach(clean) + recipe._teach(clean.flip(2))
+    assert torch.cosine_similarity(recipe._targets[0:40:8], expected).min() > 0.999
+
+
 def test_eum_learns_and_its_folder_verifies_at_once(people, tmp_path):
     trainer = run.train("eum", Job((people,), tmp_path), None, SMALL | {"steps": 60, "batch_size": 64})
     assert trainer.history[-1]["masked_to_bare_cosine"] > trainer.history[0]["masked_to_bare_cosine"]

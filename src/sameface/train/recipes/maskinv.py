@@ -16,15 +16,13 @@ from sameface.train.weights import to_tensor
 
 
 class MaskInvSettings(RecognitionSettings, frozen=True):
-    steps: Count = 1200
-    mask_probability: Share = 0.7
-    degrade_probability: Share = 0.25
+    steps: Count = 100  # on a few thousand photos, longer runs gained nothing
     teacher: str | None = None  # by default, the network that training starts from
     low_guidance: Amount = 100.0
-    high_guidance: Amount = 300_000.0  # the paper's is 3000, but with few people the teacher must lead
+    high_guidance: Amount = 3000.0
     high_from: Share = 0.0  # of the run; 1 keeps the guidance low throughout
     # Ours: the target is the teacher's mean over the photo and its mirror, computed once ahead. That suits small sets.
-    mirrored_teacher: bool = True
+    mirrored_teacher: bool = False
 
 
 class MaskInvRecipe(RecognitionRecipe[MaskInvSettings]):
