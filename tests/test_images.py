@@ -84,9 +84,18 @@ def test_exif_orientation_is_applied(orientation, format):
     assert np.abs(shown.astype(int) - pixels(HOPPER)).mean() < 6
 
 
+def test_damage_to_other_exif_tags_does_no_harm():
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x010F: "Maker", 0x011A: 72.0, 0x0128: 2})
+    wrong_type = exif.tobytes().replace(b"\x01\x1a\x00\x05", b"\x01\x1a\x00\x02")
+    assert wrong_type != exif.tobytes()
+    photo = Photo(encoded(Image.open(HOPPER).transpose(STORED[6]), "JPEG", exif=wrong_type))
+    assert np.abs(photo.view()[0].astype(int) - pixels(HOPPER)).mean() < 6
+
+
 def test_large_jpeg_is_decoded_small_but_reports_full_coordinates(verifier):
-    photo = Photo(oriented(Image.open(HOPPER).resize((3584, 4200)), 6, "JPEG"))
-    assert (photo.width, photo.height) == (3584, 4200)
+    photo = Photo(oriented(Image.open(HOPPER).resize((3583, 4201)), 6, "JPEG"))
+    assert (photo.width, photo.height) == (3583, 4201)
     assert np.allclose(verifier.template(photo).face.landmarks / 7, face_in(HOPPER).landmarks, atol=4)
     assert photo.view(0.01)[1] <= 0.25
 

@@ -13,7 +13,8 @@ from sameface.images import Photo
 from sameface.models.aligner import Aligner, OnnxAligner
 from sameface.models.cards import load_model
 from sameface.models.detectors import Detector, OnnxDetector
-from sameface.types import Face, FaceChoice, Floats, Pixels
+from sameface.parallel import ordered_map
+from sameface.types import Covering, Face, FaceChoice, Floats, Pixels
 
 # A second face at least this share of the largest one's side makes a photo ambiguous.
 COMPARABLE = 0.5
@@ -86,9 +87,13 @@ class FaceFinder:
         """All faces, largest first."""
         faces, turns = self._search(photo, "largest")
         faces = [face for face in faces if face.confidence >= _LIKELY.score]
-        finest = next((side for side in _CANVASES[1:] if side >= max(photo.width, photo.height)), _CANVASES[-1])
-        for side, fill in ((_CANVASES[0], _FIRST_FILLS[0]), (finest, 1.0)):
-            faces += _others([face for face, _ in self._scan(photo, side, fill, turns, None, _SURE)], faces)
+        longest = max(photo.width, photo.height)
+        finest = next((side for side in _CANVASES if side >= longest), _CANVASES[-1])
+        for side in dict.fromkeys((_CANVASES[0], finest)):
+            found = self._detect(photo, side, _FIRST_FILLS[0] if side == _CANVASES[0] else 1.0, turns, _SURE.score)
+            fresh = [candidate for candidate in found if _is_new(candidate.box, faces)]
+            examined = ordered_map(lambda candidate: self._examine(photo, candidate, _SURE), fresh)
+            faces += [sighting.face for sighting in examined if sighting]
         return sorted(faces, key=lambda face: -face.size)
 
     def _search(self, photo: Photo, choice: FaceChoice) -> tuple[list[Face], int]:
@@ -102,7 +107,7 @@ class FaceFinder:
         for view in views:
             # A clearer face in one view, such as a print held sideways, does not cancel a face in another.
             if view is not best and view.turns in (0, best.turns):
-                faces += _others([face for face, belief in view.sightings if belief >= _PLAUSIBLE], faces)
+                faces += [face for face, belief in view.sightings if belief >= _PLAUSIBLE and _is_new(face.box, faces)]
         faces.sort(key=lambda face: _off_centre(face.box, photo) if choice == "center" else -face.size)
         return [face for face in faces if face.size >= COMPARABLE * faces[0].size], best.turns
 
@@ -131,31 +136,39 @@ class FaceFinder:
             if best_merit >= _GOOD_ENOUGH:
                 return
 
-    def _scan(
-        self, photo: Photo, side: int, fill: float, turns: int, choice: FaceChoice | None, bar: _Bar
-    ) -> list[_Sighting]:
+    def _scan(self, photo: Photo, side: int, fill: float, turns: int, choice: FaceChoice, bar: _Bar) -> list[_Sighting]:
         """The faces on one canvas that matter to `choice`, the chosen one first."""
-        canvas, to_photo = _canvas(photo, side, fill, turns)
-        found = self._detector(canvas, min(bar.score, _RIVAL.score))
-        boxes = geometry.transform_boxes(found.boxes, to_photo)
-        sizes = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) ** 0.5
-        order = np.argsort([_off_centre(box, photo) for box in boxes] if choice == "center" else -sizes)
+        found = self._detect(photo, side, fill, turns, min(bar.score, _RIVAL.score))
+        found.sort(key=lambda candidate: _off_centre(candidate.box, photo) if choice == "center" else -candidate.size)
         sightings: list[_Sighting] = []
-        for index in order[: _CROWD if choice else None]:
-            if choice and sightings and (choice != "only" or sizes[index] < COMPARABLE * sightings[0].face.size):
+        for candidate in found[:_CROWD]:
+            if sightings and (choice != "only" or candidate.size < COMPARABLE * sightings[0].face.size):
                 break
-            score, needed = float(found.scores[index]), _RIVAL if sightings and choice else bar
-            if score < needed.score:
-                continue
-            pixels, scale = photo.view(geometry.CROP_SIDE / max(sizes[index], 1))
-            to_view = geometry.resizing(scale, scale)
-            rough = geometry.transform(found.landmarks[index], geometry.compose(to_view, to_photo))
-            aligned = self._aligner(pixels, rough)
-            if aligned.upright >= needed.upright:
-                landmarks = geometry.transform(aligned.landmarks, geometry.invert(to_view))
-                face = Face(boxes[index], landmarks, score, aligned.covering, aligned.blur)
-                sightings.append(_Sighting(face, score * aligned.upright**_DOUBT))
+            if sighting := self._examine(photo, candidate, _RIVAL if sightings else bar):
+                sightings.append(sighting)
         return sightings
+
+    def _detect(self, photo: Photo, side: int, fill: float, turns: int, min_score: float) -> list[Face]:
+        """Faces as the detector alone sees them."""
+        canvas, to_photo = _canvas(photo, side, fill, turns)
+        found = self._detector(canvas, min_score)
+        boxes, landmarks = (
+            geometry.transform_boxes(found.boxes, to_photo),
+            geometry.transform(found.landmarks, to_photo),
+        )
+        return [Face(*parts, Covering.NONE, 0) for parts in zip(boxes, landmarks, found.scores.tolist(), strict=True)]
+
+    def _examine(self, photo: Photo, rough: Face, bar: _Bar) -> _Sighting | None:
+        if rough.confidence < bar.score:
+            return None
+        pixels, scale = photo.view(geometry.CROP_SIDE / max(rough.size, 1))
+        to_view = geometry.resizing(scale, scale)
+        aligned = self._aligner(pixels, geometry.transform(rough.landmarks, to_view))
+        if aligned.upright < bar.upright:
+            return None
+        landmarks = geometry.transform(aligned.landmarks, geometry.invert(to_view))
+        face = Face(rough.box, landmarks, rough.confidence, aligned.covering, aligned.blur)
+        return _Sighting(face, rough.confidence * aligned.upright**_DOUBT)
 
 
 def aligned_crop(photo: Photo, face: Face) -> Pixels:
@@ -165,9 +178,9 @@ def aligned_crop(photo: Photo, face: Face) -> Pixels:
     return geometry.warp(pixels, geometry.compose(matrix, geometry.resizing(1 / scale, 1 / scale)))
 
 
-def _others(candidates: list[Face], known: list[Face]) -> list[Face]:
+def _is_new(box: Floats, known: list[Face]) -> bool:
     boxes = np.array([face.box for face in known]).reshape(-1, 4)
-    return [face for face in candidates if not (geometry.overlap(face.box[None], boxes) > 0.1).any()]
+    return not (geometry.overlap(box[None], boxes) > 0.1).any()
 
 
 def _off_centre(box: Floats, photo: Photo) -> float:

@@ -5,6 +5,7 @@ import io
 import math
 import os
 import stat
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,6 +32,7 @@ SUFFIXES = frozenset(
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
 # A first decode keeps this many pixels on the long side, which is enough for nearly every face.
 _WORKING_SIDE = 900
+_ORIENTATION = 0x0112
 
 pillow_heif.register_heif_opener()
 
@@ -39,22 +41,22 @@ class Photo:
     """A decoded picture. A large JPEG stays at reduced scale until `view` asks for more."""
 
     def __init__(self, source: Source) -> None:
-        self._encoded = b""
-        self._scale = 1.0
+        self._encoded, self._scale, self._lock = b"", 1.0, threading.Lock()
         if isinstance(source, str | os.PathLike):
             source = read_bytes(Path(source))
         if isinstance(source, bytes | bytearray | memoryview):
             self._encoded = bytes(source)
-            self._pixels, self._scale = _decode(self._encoded, None)
-        elif isinstance(source, Image.Image):
+            self._pixels, self._scale, (self.width, self.height) = _decode(self._encoded, None)
+            return
+        if isinstance(source, Image.Image):
             _check_size(*source.size)
             with _decoding():
-                self._pixels = _to_rgb(ImageOps.exif_transpose(source))
+                self._pixels = _to_rgb(_upright(source)[0])
         elif isinstance(source, np.ndarray):
             self._pixels = _from_array(source)
         else:
             raise ImageError(f"Expected a path, bytes, a PIL image or an RGB array, got {type(source).__name__}.")
-        self.height, self.width = (round(side / self._scale) for side in self._pixels.shape[:2])
+        self.height, self.width = self._pixels.shape[:2]
 
     @classmethod
     def of(cls, source: Source) -> "Photo":
@@ -62,16 +64,17 @@ class Photo:
 
     def view(self, scale: float = 1.0) -> tuple[Pixels, float]:
         """The pixels at `scale` of full size or more, and the scale that they have."""
-        if self._scale < min(scale, 1.0):
-            self._pixels, self._scale = _decode(self._encoded, scale)
-        return self._pixels, self._scale
+        with self._lock:
+            if self._scale < min(scale, 1.0):
+                self._pixels, self._scale, _ = _decode(self._encoded, scale)
+            return self._pixels, self._scale
 
 
 def read_bytes(path: Path) -> bytes:
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            raise ImageError("This is a folder, not a photo.")
+            raise ImageError("This is a folder, or one that cannot be listed, not a photo.")
         _check_bytes(status.st_size)
         with path.open("rb") as file:
             return file.read(status.st_size or MAX_BYTES + 1)
@@ -115,12 +118,17 @@ def _photos_below(folder: Path, above: frozenset[str]) -> Iterator[Path]:
     real = os.path.realpath(folder)
     if real in above:  # a link back to a parent
         return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        yield folder  # so that it is reported like any other unreadable file
+        return
+    for entry in entries:
         if is_clutter(entry.name):
             continue
         if entry.is_dir():
             yield from _photos_below(folder / entry.name, above | {real})
-        elif os.path.splitext(entry.name)[1].lower() in SUFFIXES:
+        elif os.path.splitext(entry.name)[1].lower() in SUFFIXES and (entry.is_file() or entry.is_symlink()):
             yield folder / entry.name
 
 
@@ -153,13 +161,27 @@ def _opened(encoded: bytes) -> Iterator[Image.Image]:
         yield image
 
 
-def _decode(encoded: bytes, scale: float | None) -> tuple[Pixels, float]:
+def _decode(encoded: bytes, scale: float | None) -> tuple[Pixels, float, tuple[int, int]]:
+    """The pixels, their scale, and the upright picture's full width and height."""
     with _opened(encoded) as image:
         width, height = image.size
         scale = scale or _WORKING_SIDE / max(width, height)
         drafted = scale <= 0.5 and image.draft("RGB", (math.ceil(width * scale), math.ceil(height * scale)))
-        ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image), drafted[1][2] / width if drafted else 1.0
+        upright, sideways = _upright(image)
+        size = ((height, width) if sideways else (width, height)) if drafted else upright.size
+        return _to_rgb(upright), drafted[1][2] / width if drafted else 1.0, size
+
+
+def _upright(image: Image.Image) -> tuple[Image.Image, bool]:
+    """The picture as its EXIF orientation shows it, and whether that swaps its sides."""
+    image.load()
+    if (orientation := image.getexif().get(_ORIENTATION)) not in range(2, 9):
+        return image, False
+    # Pillow rewrites every other tag as it turns the picture, and fails on the damaged ones that cameras leave.
+    bare = image.copy()
+    bare.info = {key: value for key, value in image.info.items() if key == "transparency"}
+    bare.getexif()[_ORIENTATION] = orientation
+    return ImageOps.exif_transpose(bare), orientation > 4
 
 
 def _to_rgb(image: Image.Image) -> Pixels:
