@@ -87,7 +87,7 @@ def test_exif_orientation_is_applied(orientation, format):
 def test_damage_to_other_exif_tags_does_no_harm():
     exif = Image.Exif()
     exif.update({0x0112: 6, 0x010F: "Maker", 0x011A: 72.0, 0x0128: 2})
-    wrong_type = exif.tobytes().replace(b"\x01\x1a\x00\x05", b"\x01\x1a\x00\x02")
+    wrong_type = exif.tobytes().replace(b"\x01\x28\x00\x03", b"\x01\x28\x00\x02")
     assert wrong_type != exif.tobytes()
     photo = Photo(encoded(Image.open(HOPPER).transpose(STORED[6]), "JPEG", exif=wrong_type))
     assert np.abs(photo.view()[0].astype(int) - pixels(HOPPER)).mean() < 6

@@ -50,6 +50,11 @@ def test_bad_input_is_explained(client):
     assert "supports" in client.post("/verify", files={"a": EILEEN, "b": GRACE}, data={"fmr": "1e-9"}).json()["detail"]
 
 
+@pytest.mark.parametrize("fields", [{"fmr": "0.5"}, {"fmr": "nan"}, {"fmr": "often"}, {"crops": "perhaps"}])
+def test_fields_outside_the_description_are_refused(client, fields):
+    assert client.post("/verify", files={"a": EILEEN, "b": GRACE}, data=fields).status_code == 422
+
+
 def test_a_path_is_never_opened(client):
     assert client.post("/embed", data={"photo": str(COLLINS)}).status_code == 422
     assert client.post("/embed", files={"photo": str(COLLINS).encode()}).status_code == 422
@@ -154,8 +159,9 @@ def test_the_api_keeps_to_its_description(client):
     @given(description.as_strategy() | description.as_strategy(generation_mode=schemathesis.GenerationMode.NEGATIVE))
     def check(case):
         tried.add(case.path)
-        # Random bytes fit the description of a photo, and are rightly refused.
-        case.call_and_validate(excluded_checks=[schemathesis.checks.positive_data_acceptance])
+        # Random bytes fit the description of a photo, and a form cannot tell a one-item list from its item.
+        undecidable = [schemathesis.checks.positive_data_acceptance, schemathesis.checks.negative_data_rejection]
+        case.call_and_validate(excluded_checks=undecidable)
 
     check()
     assert tried == set(description.raw_schema["paths"])
