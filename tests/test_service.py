@@ -153,15 +153,15 @@ def test_the_key_guards_everything_but_health_and_the_page():
 
 def test_the_api_keeps_to_its_description(client):
     description = schemathesis.openapi.from_url(str(client.base_url.join("/openapi.json")))
-    tried = set()
+    operations = [result.ok() for result in description.get_all_operations()]
+    assert len(operations) == 9
+    # Random bytes fit the description of a photo, and a form cannot tell a one-item list from its item.
+    undecidable = [schemathesis.checks.positive_data_acceptance, schemathesis.checks.negative_data_rejection]
+    for operation in operations:
 
-    @settings(max_examples=150)
-    @given(description.as_strategy() | description.as_strategy(generation_mode=schemathesis.GenerationMode.NEGATIVE))
-    def check(case):
-        tried.add(case.path)
-        # Random bytes fit the description of a photo, and a form cannot tell a one-item list from its item.
-        undecidable = [schemathesis.checks.positive_data_acceptance, schemathesis.checks.negative_data_rejection]
-        case.call_and_validate(excluded_checks=undecidable)
+        @settings(max_examples=20)
+        @given(operation.as_strategy() | operation.as_strategy(generation_mode=schemathesis.GenerationMode.NEGATIVE))
+        def check(case):
+            case.call_and_validate(excluded_checks=undecidable)
 
-    check()
-    assert tried == set(description.raw_schema["paths"])
+        check()

@@ -175,7 +175,7 @@ def _decode(encoded: bytes, scale: float | None) -> tuple[Pixels, float, tuple[i
 def _upright(image: Image.Image) -> tuple[Image.Image, bool]:
     """The picture as its EXIF orientation shows it, and whether that swaps its sides."""
     image.load()
-    if (orientation := image.getexif().get(_ORIENTATION)) not in range(2, 9):
+    if (orientation := image.getexif().get(_ORIENTATION, 1)) not in range(2, 9):
         return image, False
     # Pillow rewrites every other tag as it turns the picture, and fails on the damaged ones that cameras leave.
     bare = image.copy()
