@@ -1,7 +1,8 @@
 """What each step adds to OpenCV's pipeline on the same weights and photos, and whether the false-match rate holds."""
 
 import numpy as np
-from common import OpenCv, arguments, header, row
+from common import arguments, header, row
+from peers import OpenCv
 
 from sameface import PhotoError, Verifier
 from sameface.calibrate.fit import COVERING_PAIRS
@@ -56,7 +57,7 @@ class Measured:
 
     def metric(self, pipeline, condition, name):
         embeddings, label = self.pipelines[pipeline], self.protocol.labels.index(condition)
-        blocks = [block for pairs in self.protocol.pair_sets for block in pairs.blocks()]
+        blocks = [block.at(block.used()) for pairs in self.protocol.pair_sets for block in pairs.blocks()]
         a, b, same = (np.concatenate([block[column][block.label == label] for block in blocks]) for column in range(3))
         scores = np.nan_to_num(np.vecdot(embeddings[a], embeddings[b]), nan=-np.inf)
         return Roc.of(scores[same], scores[~same]).metrics()[name]

@@ -1,104 +1,116 @@
-"""Each feature on small and large inputs, beside a peer or the work that it cannot avoid."""
+"""Verify, embed, detect and mask on small and large inputs, through each interface that has them."""
 
-import itertools
-import os
+from functools import partial
 
 import cv2
+import inputs
 import numpy as np
-from common import EXAMPLES, TEMP, OpenCv, arguments, command, enlarged, header, row, seconds
-from pyeer.eer_info import get_eer_stats
+from common import EXAMPLES, TEMP, arguments, command, header, row, seconds
+from floor import LIBRARIES, loading, unavoidable
+from peers import OpenCv
+from server import request, serving
 
 from sameface import Verifier, geometry
-from sameface.images import Photo, find_photos
-from sameface.metrics import Roc
+from sameface.batch import cover_files
+from sameface.folders import find_photos
 from sameface.models.recognizer import probe_crops
 from sameface.occlusion import cover
+from sameface.parallel import silent
+
+REPEATS, SAMPLE = 7, 500
+OUT = TEMP / "out"
 
 
-def compared(name, ours, peer, theirs):
-    row(name, f"{1000 * ours:.2f}", peer, f"{1000 * theirs:.2f}", f"{theirs / ours:.1f}x")
+def milliseconds(value):
+    return "" if value is None else f"{1000 * value:.{1 if value < 0.1 else 0}f}"
 
 
-def in_python(lfw):
-    verifier, peer, rng = Verifier(face="center"), OpenCv(640), np.random.default_rng(0)
-    thumbnail, crowd, huge = TEMP / "thumbnail.jpg", TEMP / "crowd.jpg", enlarged(48, "hopper")
-    cv2.imwrite(str(thumbnail), cv2.resize(cv2.imread(str(lfw[-1])), (96, 96), interpolation=cv2.INTER_AREA))
-    tiles = [cv2.imread(str(path))[45:205, 61:189] for path in lfw[::150][:50]]
-    cv2.imwrite(str(crowd), np.vstack([np.hstack(tiles[start : start + 10]) for start in range(0, 50, 10)]))
-    header("In Python", "ms", "Beside", "ms", "Ours is")
-    for name, path in {"thumbnail": thumbnail, "portrait": EXAMPLES / "hopper.jpg", "48 MP": huge}.items():
-        theirs = seconds(lambda path=path: [peer.embed(path) for _ in range(2)], 7)
-        compared(f"verify, {name}", seconds(lambda path=path: verifier.verify(path, path), 7), "OpenCV", theirs)
-    for path, detector in ((thumbnail, peer), (huge, peer), (crowd, OpenCv())):
-        theirs = seconds(lambda path=path, detector=detector: detector.detect(cv2.imread(str(path))), 7)
-        name = f"detect, {len(verifier.detect(path))} in {Photo(path).width} px"
-        compared(name, seconds(lambda path=path: verifier.detect(path), 7), "OpenCV, which has no aligner", theirs)
-    crop = probe_crops()[0]
-    masking = seconds(lambda: cover(crop, geometry.TEMPLATE, "mask", rng), 3001)
-    compared("mask, 112 px", masking, "one embedding", seconds(lambda: verifier.embedder.raw(crop), 101))
-    pixels, landmarks = Photo(huge).view()[0], verifier.detect(huge)[0].landmarks
-    compared(
-        "mask, 48 MP",
-        seconds(lambda: cover(pixels, landmarks, "mask", rng), 3),
-        "decoding it",
-        seconds(lambda: cv2.imread(str(huge)), 3),
-    )
-    genuine, impostor = rng.normal(0.5, 0.15, 13_897), rng.normal(0, 0.1, 9_052_432)
-    lists = genuine.tolist(), impostor.tolist()
-    compared(
-        "metrics, 9 million pairs",
-        seconds(lambda: Roc.of(genuine, impostor).metrics(), 3),
-        "pyeer",
-        seconds(lambda: get_eer_stats(*lists)),
-    )
-
-
-def linked(name, photos, count):
-    """`count` photos, made by repeating people under new names."""
-    for number, photo in zip(range(count), itertools.cycle(photos), strict=False):
-        folder = TEMP / name / f"{photo.parent.name}-{number // len(photos)}"
-        folder.mkdir(parents=True, exist_ok=True)
-        os.symlink(photo.resolve(), folder / photo.name)
-    return TEMP / name
-
-
-def commands(data, lfw, many):
-    out = "--out", TEMP / "out"
-    runs = {
-        "detect, 48 MP": ("detect", enlarged(48)),
-        "mask, 1 photo": ("mask", lfw[0], *out),
-        "mask, 1,000 photos": ("mask", linked("thousand", lfw, 1000), *out),
-        "enroll, 1,000 photos": (
-            "enroll",
-            TEMP / "thousand",
-            "--force",
-            "--face",
-            "largest",
-            "--gallery",
-            TEMP / "people.db",
+def one_photo(verifier, server, path):
+    """For each feature: the call, the request, the command, and OpenCV at the same job."""
+    content, peer = path.read_bytes(), OpenCv(1280 if path.stem == "crowd" else 640)
+    features = {
+        "verify": (
+            lambda: verifier.verify(path, path),
+            request("/verify", a=content, b=content),
+            ("verify", path, path, "--face", "center"),
+            lambda: [peer.embed(path) for _ in range(2)],
         ),
-        **{
-            f"embed, {n:,} photos": ("embed", linked(f"e{n}", lfw, n), "--out", TEMP / "out.npz")
-            for n in (1, 1000, many)
-        },
-        "bench mfr2, no cache": ("bench", "mfr2", data / "mfr2", "--no-cache", *out),
-        "bench lfw --masked": ("bench", "lfw", data / "lfw", "--masked", *out),
-        "bench cfp-fp --masked": ("bench", "cfp-fp", data / "cfp", "--masked", *out),
-        **{f"bench {name}": ("bench", name, data / name, *out) for name in ("rof", "rmfrd")},
-        "bench folder, LFW's 30 million pairs": ("bench", "folder", data / "lfw", *out),
-        "bench folder, ten times the photos": ("bench", "folder", linked("tenfold", lfw, 10 * len(lfw)), *out),
-        "calibrate, 1,590 people": ("calibrate", data / "train", data / "rmfrd", *out),
+        "embed": (
+            lambda: verifier.template(path),
+            request("/embed", photo=content),
+            ("embed", path, "--face", "center", "--out", TEMP / "out.npz"),
+            lambda: peer.embed(path),
+        ),
+        "detect": (lambda: verifier.detect(path), None, ("detect", path), lambda: peer.detect(cv2.imread(str(path)))),
+        "mask": (partial(mask, verifier, path), None, ("mask", path, "--out", OUT), None),
     }
-    header("Command, with embeddings cached where it keeps them", "Seconds", "Peak MB")
-    for name, words in runs.items():
-        elapsed, megabytes = command(*words, accept=2 if name.startswith("enroll") else 1)
-        row(name, f"{elapsed:.1f}", f"{megabytes:.0f}")
+    for feature, (call, message, words, theirs) in features.items():
+        if path.suffix != ".jpg" and feature != "embed":
+            continue
+        call()
+        times = (
+            seconds(call, REPEATS),
+            min(unavoidable(call, parallel=parallel) for parallel in (False, True))
+            if feature == "verify" or path.stem == "crowd"
+            else unavoidable(call, parallel=False),
+            seconds(theirs, REPEATS) if theirs and path.suffix != ".heic" else None,
+            server.seconds([message] * REPEATS) if message else None,
+        )
+        elapsed, megabytes = sorted(command(*words) for _ in range(3))[1]
+        yield feature, *map(milliseconds, times), f"{elapsed:.2f}", f"{megabytes:.0f}"
+
+
+def mask(verifier, path):
+    cover_files(verifier.finder, path, OUT, "mask", 0, None, silent)
+
+
+def single_photos(verifier, lfw):
+    phone = inputs.enlarged(12)
+    photos = {
+        "96 px": inputs.thumbnail(lfw[-1]),
+        "600 px": EXAMPLES / "hopper.jpg",
+        "50 faces": inputs.crowd(lfw),
+        "12 MP HEIC": inputs.converted(phone, ".heic"),
+        "12 MP PNG": inputs.converted(phone, ".png"),
+        "48 MP": inputs.enlarged(48, "hopper"),
+    }
+    with serving("--max-upload-mb", 100) as server:
+        rows = [(cells[0], name, *cells[1:]) for name in photos for cells in one_photo(verifier, server, photos[name])]
+    header("Feature", "Photo", "Python, ms", "Floor, ms", "OpenCV, ms", "HTTP, ms", "Command, s", "Peak MB")
+    for cells in sorted(rows, key=lambda cells: cells[0], reverse=True):
+        row(*cells)
+    print(f"\nImporting the libraries alone: {loading(*LIBRARIES):.2f} s")
+    crop, rng = probe_crops()[0], np.random.default_rng(0)
+    times = (
+        seconds(lambda: cover(crop, geometry.TEMPLATE, "mask", rng), 3001),
+        seconds(partial(verifier.embedder.raw, crop), 101),
+    )
+    print("A mask on a 112 px crop, and one embedding: {} and {} ms".format(*map(milliseconds, times)))
+
+
+def many_photos(verifier, lfw, most):
+    sample = inputs.people(lfw, SAMPLE)
+    embedding = unavoidable(lambda: verifier.embed(lfw[:SAMPLE])) / SAMPLE
+    runs = [
+        ("embed", count, embedding, "--face", "center", "--out", TEMP / "out.npz") for count in (1000, most // 10, most)
+    ]
+    masking = unavoidable(partial(mask, verifier, sample)) / SAMPLE
+    runs += [("mask", count, masking, "--out", OUT) for count in (1000, 10_000)]
+    options = "--face", "center", "--force", "--gallery"
+    runs += [("enroll", count, embedding, *options, TEMP / f"{count}.db") for count in (1000, 10_000)]
+    header("Command", "Photos", "Seconds", "Floor, s", "Peak MB")
+    for name, count, floor, *words in runs:
+        elapsed, megabytes = command(name, inputs.people(lfw, count), *words, accept=2 if name == "enroll" else 0)
+        row(name, f"{count:,}", f"{elapsed:.1f}", f"{count * floor:.1f}", f"{megabytes:.0f}")
+
+
+def main():
+    options, verifier = arguments(__doc__, most=50_000), Verifier(face="center")
+    lfw = list(find_photos([options.data / "lfw"]))
+    single_photos(verifier, lfw)
+    if options.most:
+        many_photos(verifier, lfw, options.most)
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__, many=50_000, only=None)
-    photos = list(find_photos([options.data / "lfw"]))
-    if options.only != "commands":
-        in_python(photos)
-    if options.only != "python":
-        commands(options.data, photos, options.many)
+    main()

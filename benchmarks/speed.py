@@ -1,31 +1,14 @@
 """sameface beside OpenCV and InsightFace, on the same recogniser weights in one run."""
 
-import contextlib
-import io
 import os
-import shutil
 
-from common import EXAMPLES, TEMP, OpenCv, arguments, command, enlarged, header, plain_weights, row, seconds
-
-import cv2  # isort: skip
+from common import EXAMPLES, arguments, command, header, row, seconds
+from floor import unavoidable
+from inputs import enlarged
+from peers import OpenCv, insightface
 
 from sameface import Verifier
-from sameface.images import find_photos
-
-
-def insightface(scrfd, size):
-    """FaceAnalysis with only a detector and the recogniser. With no size it keeps its default."""
-    from insightface.app import FaceAnalysis
-
-    folder = TEMP / "models" / "pack"
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(scrfd, folder / "detector.onnx")
-    shutil.copyfile(plain_weights("sface", 112), folder / "recognizer.onnx")
-    with contextlib.redirect_stdout(io.StringIO()):
-        app = FaceAnalysis("pack", root=str(TEMP), providers=["CPUExecutionProvider"])
-        app.prepare(ctx_id=-1, **({"det_size": (size, size)} if size else {}))
-    app.models["recognition"].input_mean, app.models["recognition"].input_std = 0.0, 1.0
-    return lambda path: app.get(cv2.imread(str(path)), max_num=1) or None
+from sameface.folders import find_photos
 
 
 def main():
@@ -45,6 +28,8 @@ def main():
     rate, latency = len(lfw) / seconds(lambda: verifier.embed(lfw), 3), seconds(lambda: verifier.template(large), 15)
     header("Pipeline", "LFW photos a second", "Ours is", "Faces found", "12 MP photo, ms", "Ours is")
     row("sameface", f"{rate:.0f}", "", f"{found / len(lfw):.1%}", f"{1000 * latency:.0f}", "")
+    least = unavoidable(lambda: verifier.embed(lfw)), unavoidable(lambda: verifier.template(large), parallel=False)
+    row("Its decoding and networks alone", f"{len(lfw) / least[0]:.0f}", "", "", f"{1000 * least[1]:.0f}", "")
     for name, (embed, stride) in peers.items():
         photos = lfw[::stride]
         found = sum(embed(path) is not None for path in photos)

@@ -24,19 +24,22 @@ def touch(root, *names):
         (root / name).touch()
 
 
+def listed_blocks(protocol):
+    return (block.at(block.used()) for pairs in protocol.pair_sets for block in pairs.blocks())
+
+
 def rows(protocol):
     names = [sample.name for sample in protocol.samples]
-    blocks = (block for pairs in protocol.pair_sets for block in pairs.blocks())
     return [
         (names[a], names[b], bool(same), protocol.labels[label])
-        for block in blocks
+        for block in listed_blocks(protocol)
         for a, b, same, label in zip(*block, strict=True)
     ]
 
 
 def counts(protocol):
     found = Counter()
-    for block in (block for pairs in protocol.pair_sets for block in pairs.blocks()):
+    for block in listed_blocks(protocol):
         found.update(dict(enumerate(np.bincount(block.label * 2 + block.same).tolist())))
     assert sum(pairs.total() for pairs in protocol.pair_sets) == found.total()
     return {

@@ -13,7 +13,8 @@ from support import COLLINS, HOPPER, covered, encoded, face_in, pixels
 
 from sameface import images
 from sameface.errors import ImageError
-from sameface.images import Photo, find_photos
+from sameface.folders import find_photos
+from sameface.images import Photo
 
 T = Image.Transpose
 # What a camera stores so that each EXIF orientation shows upright.

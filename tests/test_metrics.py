@@ -60,10 +60,10 @@ def test_each_fold_takes_its_threshold_from_the_others():
 
 
 @given(tied, tied)
-def test_merged_tallies_count_like_one(first, second):
+def test_extended_tallies_count_like_one(first, second):
     points = np.linspace(-0.1, 1.1, 40)
     assert np.array_equal(
-        Tally.of(first).merged(Tally.of(second)).below(points), Tally.of(first + second).below(points)
+        Tally.of(first).extended(np.array(second)).below(points), Tally.of(first + second).below(points)
     )
 
 
@@ -73,7 +73,7 @@ def streams(scores, person):
     for part in np.array_split(np.arange(len(a)), 7):
         same = person[a[part]] == person[b[part]]
         for stream, chosen in zip(sides, (part[same], part[~same]), strict=True):
-            stream.add(scores[a[chosen], b[chosen]], a[chosen], b[chosen])
+            stream.add(scores[a[chosen], b[chosen]], lambda at, chosen=chosen: (a[chosen[at]], b[chosen[at]]))
     return sides
 
 

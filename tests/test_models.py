@@ -20,6 +20,7 @@ from sameface.models import runtime
 from sameface.models.cards import BUILTIN, builtin_models, load_model
 from sameface.models.detectors import OnnxDetector
 from sameface.models.graph import load_graph
+from sameface.models.on_gpu import OnnxRuntimeNetwork
 from sameface.models.recognizer import OnnxRecognizer, probe_crops
 from sameface.models.store import checked
 
@@ -61,7 +62,7 @@ def test_sface_agrees_with_opencv(tmp_path, monkeypatch, precision):
 def test_both_runtimes_agree(name, side):
     model, shape = load_model(name), (1, 3, side, side)
     batch = runtime.to_input(headshot(HOPPER, side), model.card.preprocessing)
-    other = runtime.OnnxRuntimeNetwork(weights_of(name), shape, "CPUExecutionProvider", {})
+    other = OnnxRuntimeNetwork(weights_of(name), shape, "CPUExecutionProvider", {})
     for ours, theirs in zip(
         runtime.load_network(model, model.card.weights, shape, "cpu")(batch), other(batch), strict=True
     ):
@@ -168,9 +169,9 @@ seen = []
 sys.addaudithook(lambda event, details: event.startswith(("socket.", "urllib.")) and seen.append(event))
 before = dict(os.environ)
 import sameface
-from sameface.models import runtime
+from sameface.models import on_gpu
 assert sameface.Verifier().verify(sys.argv[1], sys.argv[1]).match
-runtime._onnxruntime()
+on_gpu._onnxruntime()
 assert not seen, seen
 assert not {"openvino_telemetry", "torch", "huggingface_hub"} & set(sys.modules)
 assert not {"CI", "ORT_DISABLE_TELEMETRY"} & set(os.environ)

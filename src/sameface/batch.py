@@ -8,8 +8,9 @@ import numpy as np
 from sameface.errors import DataError, FaceError, PhotoError, SettingError
 from sameface.files import replacing
 from sameface.finder import FaceFinder
-from sameface.images import Photo, find_photos, read_bytes, read_rgba, save_image
-from sameface.occlusion import cover, seeded, split_kinds
+from sameface.folders import find_photos
+from sameface.images import Photo, read_bytes, read_rgba, save_image
+from sameface.occlusion import cover_in_place, seeded, split_kinds
 from sameface.parallel import Progress, ordered_map, tracked
 from sameface.verifier import Verifier
 
@@ -55,9 +56,9 @@ def cover_files(
             photo, rng = Photo(encoded), seeded(seed, encoded)
             if not (faces := finder.every(photo)):
                 raise FaceError("No face was found.")
-            pixels = photo.view()[0]
+            pixels = photo.view()[0].copy()
             for face in reversed(faces):  # the nearest last
-                pixels = cover(pixels, face.landmarks, kind, rng, picture)
+                cover_in_place(pixels, face.landmarks, kind, rng, picture)
             save_image(pixels, out / path.relative_to(base))
         except PhotoError as error:
             return str(error)

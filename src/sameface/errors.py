@@ -34,6 +34,11 @@ class SettingError(SamefaceError, ValueError):
 class ModelError(SamefaceError):
     """A model cannot be found, fetched, checked or run on the chosen device."""
 
+    @classmethod
+    def cannot_run(cls, path: object, shape: tuple[int, ...], error: Exception) -> Self:
+        detail = str(error).strip().rpartition("\n")[2]
+        return cls(f"{path} does not run on an input of shape {shape}: {detail}")
+
 
 class ModelMismatchError(ModelError):
     """Templates from different recognisers met."""

@@ -87,6 +87,12 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     return cast(Pixels, small)
 
 
+def quarter_turned(pixels: Pixels, turns: int) -> Pixels:
+    """Anticlockwise."""
+    codes = cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE
+    return cast(Pixels, cv2.rotate(pixels, codes[turns - 1])) if turns else pixels
+
+
 def warp(pixels: Pixels, matrix: Floats, side: int = CROP_SIDE) -> Pixels:
     """A square crop through `matrix`: bilinear, with a black border."""
     scale = scale_of(matrix)

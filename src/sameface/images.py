@@ -5,8 +5,9 @@ import io
 import math
 import os
 import stat
+import struct
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -14,9 +15,11 @@ from typing import TypeAlias
 import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, PLANAR_CONFIGURATION
 
 from sameface.errors import ImageError
 from sameface.files import replacing
+from sameface.folders import SUFFIXES
 from sameface.types import Pixels
 
 Source: TypeAlias = "str | os.PathLike[str] | bytes | Image.Image | Pixels | Photo"
@@ -25,9 +28,6 @@ MAX_PIXELS = 80_000_000
 MAX_BYTES = 100_000_000
 MIN_SIDE = 16
 MAX_ASPECT = 20
-SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .webp .heic .heif .hif .avif .tif .tiff .bmp .gif .jp2 .ppm .pgm".split()
-)
 # Pillow also knows formats that start other programs, such as EPS.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
 # A first decode keeps this many pixels on the long side, which is enough for nearly every face.
@@ -105,37 +105,6 @@ def save_image(pixels: Pixels, path: Path) -> None:
         Image.fromarray(pixels).save(scratch, quality=95, compress_level=1)
 
 
-def find_photos(paths: Iterable[Path]) -> Iterator[Path]:
-    """Files as given, and the photos below folders in sorted order, without hidden ones."""
-    for path in paths:
-        if path.is_dir():
-            yield from _photos_below(path, frozenset())
-        else:
-            yield path
-
-
-def _photos_below(folder: Path, above: frozenset[str]) -> Iterator[Path]:
-    real = os.path.realpath(folder)
-    if real in above:  # a link back to a parent
-        return
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError:
-        yield folder  # so that it is reported like any other unreadable file
-        return
-    for entry in entries:
-        if is_clutter(entry.name):
-            continue
-        if entry.is_dir():
-            yield from _photos_below(folder / entry.name, above | {real})
-        elif os.path.splitext(entry.name)[1].lower() in SUFFIXES and (entry.is_file() or entry.is_symlink()):
-            yield folder / entry.name
-
-
-def is_clutter(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
 @contextmanager
 def _decoding() -> Iterator[None]:
     try:
@@ -146,6 +115,8 @@ def _decoding() -> Iterator[None]:
         raise ImageError("The file is not an image in a known format, or its header is damaged.") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise ImageError(f"The image is past the limit of {MAX_PIXELS:,} pixels.") from error
+    except MemoryError as error:
+        raise ImageError("There is not enough memory to decode the image.") from error
     except Exception as error:  # Pillow's plugins raise many types on damaged files.
         raise ImageError(f"The image is truncated or damaged ({str(error).strip()}).") from error
 
@@ -166,7 +137,9 @@ def _decode(encoded: bytes, scale: float | None) -> tuple[Pixels, float, tuple[i
     with _opened(encoded) as image:
         width, height = image.size
         scale = scale or _WORKING_SIDE / max(width, height)
-        drafted = scale <= 0.5 and image.draft("RGB", (math.ceil(width * scale), math.ceil(height * scale)))
+        # For a HEIC, `draft` would load the embedded thumbnail, which can show something else.
+        shrinks = scale <= 0.5 and image.format in ("JPEG", "MPO")
+        drafted = shrinks and image.draft("RGB", (math.ceil(width * scale), math.ceil(height * scale)))
         upright, sideways = _upright(image)
         size = ((height, width) if sideways else (width, height)) if drafted else upright.size
         return _to_rgb(upright), drafted[1][2] / width if drafted else 1.0, size
@@ -175,7 +148,11 @@ def _decode(encoded: bytes, scale: float | None) -> tuple[Pixels, float, tuple[i
 def _upright(image: Image.Image) -> tuple[Image.Image, bool]:
     """The picture as its EXIF orientation shows it, and whether that swaps its sides."""
     image.load()
-    if (orientation := image.getexif().get(_ORIENTATION, 1)) not in range(2, 9):
+    try:
+        orientation = image.getexif().get(_ORIENTATION, 1)
+    except (SyntaxError, ValueError, struct.error):  # Viewers ignore a damaged EXIF block too.
+        return image, False
+    if orientation not in range(2, 9):
         return image, False
     # Pillow rewrites every other tag as it turns the picture, and fails on the damaged ones that cameras leave.
     bare = image.copy()
@@ -185,16 +162,27 @@ def _upright(image: Image.Image) -> tuple[Image.Image, bool]:
 
 
 def _to_rgb(image: Image.Image) -> Pixels:
-    if image.mode == "F":
-        raise ImageError("The image holds floats, whose range is ambiguous. Save it with 8 or 16 bits.")
+    if image.mode == "F" or (image.mode == "I" and np.asarray(image).min() < 0):
+        raise ImageError("The image holds floats or negative values, so its range is ambiguous. Save it with 8 bits.")
+    tags = getattr(image, "tag_v2", {})
+    if tags.get(PLANAR_CONFIGURATION) == 2 and image.mode.startswith("RGB") and max(tags[BITSPERSAMPLE]) > 8:
+        raise ImageError("A TIFF with 16-bit colours in separate planes cannot be read. Save it interleaved.")
     if image.mode.startswith("I"):
-        # Pillow clips deep grey to 255 instead of scaling it.
-        deep = np.asarray(image).clip(0)
-        image = Image.fromarray((deep >> max(int(deep.max()).bit_length() - 8, 0)).astype(np.uint8))
+        image = _from_deep_grey(image)
     if image.has_transparency_data:
         # Match what a viewer shows, not what hides under transparent pixels.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _from_deep_grey(image: Image.Image) -> Image.Image:
+    """Pillow clips such pixels to 255 instead of scaling them. Sensors often fill only 10 or 12 of the bits."""
+    deep = np.asarray(image)
+    grey = (deep >> max(int(deep.max()).bit_length() - 8, 0)).astype(np.uint8)
+    if getattr(image, "tag_v2", {}).get(PHOTOMETRIC_INTERPRETATION) == 0:  # zero is white
+        grey = 255 - grey
+    grey[deep == image.info.get("transparency", -1)] = 255
+    return Image.fromarray(grey)
 
 
 def _from_array(array: Pixels) -> Pixels:

@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,17 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sameface.embedder import Embedder, Member
-from sameface.errors import DataError, PhotoError
+from sameface.errors import PhotoError
 from sameface.files import cache_folder
 from sameface.finder import FaceFinder, aligned_crop
 from sameface.images import Photo, read_bytes
-from sameface.models.runtime import has_bfloat16
+from sameface.models.on_cpu import has_bfloat16
 from sameface.occlusion import cover, seeded
-from sameface.parallel import Progress, ordered_map, silent, tracked
+from sameface.parallel import Progress, silent, staged_map, tracked
 from sameface.quality import find_flaw
+from sameface.remembered import code_digest, remembering
 from sameface.types import Bools, Face, Floats, Ints, Pixels
-
-_CODE = ("finder.py", "geometry.py", "images.py", "observe.py", "quality.py", "occlusion/*.py", "models/[adgr]*.py")
 
 
 class Shot(NamedTuple):
@@ -51,6 +48,13 @@ class Observations:
         return np.where(self.embedded(embedder), [flaw is None for flaw in self.flaws], False)
 
 
+class _Task(NamedTuple):
+    shot: Shot
+    key: bytes
+    known: dict[str, bytes]  # from the cache: "face", and each recogniser's output under its id
+    missing: list[Member]
+
+
 class Observer:
     """Takes the most central face, as benchmarks do."""
 
@@ -77,55 +81,44 @@ class Observer:
         raw = {key: np.zeros((len(shots), member.width), np.float32) for key, member in members.items()}
         settings = repr((self.finder.id, has_bfloat16(), code_digest())).encode()
         contents, records = hashlib.sha256(), []
-        with _remembered(cache_folder("observations") / "v1.sqlite" if self._cache else None) as store:
+        with remembering(cache_folder("observations") / "v1.sqlite" if self._cache else None) as cache:
 
-            def lookups() -> Iterator[tuple[Shot, bytes, dict[str, bytes]]]:
-                for shot in shots:
-                    content = content_digest(shot)
-                    contents.update(content)
-                    key = hashlib.sha256(
-                        content + settings + repr(shot.kind and (shot.kind, self.seed)).encode()
-                    ).digest()
-                    yield (
-                        shot,
-                        key,
-                        dict(store.execute("SELECT part, value FROM seen WHERE key = ?", (key,))) if content else {},
-                    )
+            def look_up(shot: Shot) -> _Task:
+                contents.update(content := content_digest(shot))
+                key = hashlib.sha256(content + settings + repr(shot.kind and (shot.kind, self.seed)).encode()).digest()
+                known = cache.parts(key) if content else {}
+                return _Task(shot, key, known, [member for name, member in members.items() if name not in known])
 
-            completed = ordered_map(lambda task: (task, self._complete(task[0], task[2], members)), lookups())
-            unsaved = []
-            try:
-                for index, ((_, key, known), fresh) in enumerate(
-                    tracked(completed, "Embedding", len(shots), self.progress)
-                ):
-                    parts = known | fresh
-                    records.append(json.loads(parts["face"]))
-                    for name in members:
-                        raw[name][index] = np.frombuffer(parts[name], np.float32) if parts.get(name) else 0
-                    unsaved += [(key, name, value) for name, value in fresh.items()]
-                    if len(unsaved) >= 500:
-                        _save(store, unsaved)
-            finally:
-                _save(store, unsaved)
+            completed = staged_map(self._find, _recognise, map(look_up, shots))
+            for index, (task, fresh) in enumerate(tracked(completed, "Embedding", len(shots), self.progress)):
+                cache.add(task.key, fresh)
+                parts = task.known | fresh
+                records.append(json.loads(parts["face"]))
+                for name in members:
+                    raw[name][index] = np.frombuffer(parts[name], np.float32) if parts[name] else 0
         covering, failures, flaws = zip(*records, strict=True)
         return Observations(np.array(covering), list(failures), list(flaws), contents.hexdigest(), raw)
 
-    def _complete(self, shot: Shot, known: dict[str, bytes], members: dict[str, Member]) -> dict[str, bytes]:
-        """The parts that are not yet known: the face, and each recogniser's output."""
-        missing = [member for name, member in members.items() if name not in known]
-        if "face" in known and not missing:
-            return {}
-        parts = {member.id: b"" for member in missing}
+    def _find(self, task: _Task) -> tuple[_Task, dict[str, bytes], Pixels | None]:
+        """The new part that describes the face, and its crop, if some recogniser has yet to see it."""
+        if not task.missing:
+            return task, {}, None
         try:
-            face, crop = self.crop(shot)
+            face, crop = self.crop(task.shot)
         except PhotoError as error:
-            return parts | {"face": json.dumps([0, str(error), None]).encode()}
-        for member in missing:
-            try:
-                parts[member.id] = member.recognizer(crop).astype(np.float32).tobytes()
-            except PhotoError:
-                continue
-        return parts | {"face": json.dumps([face.covering.code, None, find_flaw(face, crop)]).encode()}
+            return task, {"face": json.dumps([0, str(error), None]).encode()}, None
+        return task, {"face": json.dumps([face.covering.code, None, find_flaw(face, crop)]).encode()}, crop
+
+
+def _recognise(found: tuple[_Task, dict[str, bytes], Pixels | None]) -> tuple[_Task, dict[str, bytes]]:
+    """Adds a part for each recogniser, which is empty when it gives no embedding."""
+    task, parts, crop = found
+    for member in task.missing:
+        try:
+            parts[member.id] = b"" if crop is None else member.recognizer(crop).astype(np.float32).tobytes()
+        except PhotoError:
+            parts[member.id] = b""
+    return task, parts
 
 
 def _encoded(source: Path | bytes) -> bytes:
@@ -137,28 +130,3 @@ def content_digest(shot: Shot) -> bytes:
         return hashlib.sha256(_encoded(shot.source)).digest()
     except PhotoError:
         return b""
-
-
-def code_digest() -> str:
-    """A change to any code that shapes an observation makes the old ones miss."""
-    paths = [path for pattern in _CODE for path in sorted(Path(__file__).parent.glob(pattern))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
-
-
-@contextmanager
-def _remembered(path: Path | None) -> Iterator[sqlite3.Connection]:
-    try:
-        if path:
-            path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            path.touch(0o600)  # Embeddings are biometric data.
-        with closing(sqlite3.connect(path or ":memory:", timeout=60)) as store:
-            store.execute("CREATE TABLE IF NOT EXISTS seen (key BLOB, part TEXT, value BLOB, PRIMARY KEY (key, part))")
-            yield store
-    except (sqlite3.Error, PermissionError) as error:
-        raise DataError(f"The cache {path} cannot be used ({error}). Delete it, or pass --no-cache.") from error
-
-
-def _save(store: sqlite3.Connection, rows: list[tuple[bytes, str, bytes]]) -> None:
-    with store:
-        store.executemany("INSERT OR REPLACE INTO seen VALUES (?, ?, ?)", rows)
-    rows.clear()

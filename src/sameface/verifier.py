@@ -1,8 +1,10 @@
 """Joins the stages, and owns the rules for when there is a decision and at what threshold."""
 
 import math
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -17,9 +19,9 @@ from sameface.models.cards import load_model
 from sameface.models.detectors import Detector
 from sameface.models.ensembles import find_ensemble
 from sameface.models.store import fetch
-from sameface.parallel import ordered_map
+from sameface.parallel import Item, Result, staged_map
 from sameface.quality import find_flaw
-from sameface.types import COVERINGS, Covering, Face, FaceChoice, Floats, Template, Verdict
+from sameface.types import COVERINGS, Covering, Face, FaceChoice, Floats, Pixels, Template, Verdict
 
 DEFAULT_FMR = 1e-4
 MAX_FMR = 0.1
@@ -93,11 +95,7 @@ class Verifier:
 
     def template(self, photo: Source) -> Template:
         """Raises `PhotoError` when the photo cannot be read or has no single face."""
-        photo = Photo.of(photo)
-        face = self.finder.one(photo, self.face)
-        crop = aligned_crop(photo, face)
-        raw = self.embedder.raw(crop)
-        return self._template_of(raw, face, find_flaw(face, crop))
+        return self._embed(self._crop(photo))
 
     def adopt(self, template: Template) -> Template:
         """The template under this verifier's calibration, which may not be the one that made it."""
@@ -105,16 +103,14 @@ class Verifier:
         return self._template_of(template.raw, template.face, template.flaw)
 
     def try_template(self, photo: Source) -> Template | PhotoError:
-        try:
-            return self.template(photo)
-        except PhotoError as error:
-            return type(error)(str(error))  # without the traceback, which would keep the pixels alive
+        return _attempt(self.template, photo)
 
     def templates(self, photos: Iterable[Source]) -> Iterator[Template | PhotoError]:
         """In order, on all cores, in constant memory. A bad photo yields its error."""
         if isinstance(photos, str | bytes):
             raise SettingError("Expected several photos. Put a single one in a list.")
-        return ordered_map(self.try_template, photos)
+        crop, embed = partial(_attempt, self._crop), partial(_attempt, self._embed)
+        return staged_map(crop, embed, photos, lambda photo: isinstance(photo, str | os.PathLike))
 
     def embed(self, photos: Iterable[Source]) -> EmbeddingBatch:
         rows, indices, coverings, flaws, failures = bytearray(), [], [], [], {}
@@ -158,6 +154,15 @@ class Verifier:
                 f"so they cannot be compared. {way_out}".strip()
             )
 
+    def _crop(self, photo: Source) -> tuple[Face, Pixels]:
+        photo = Photo.of(photo)
+        face = self.finder.one(photo, self.face)
+        return face, aligned_crop(photo, face)
+
+    def _embed(self, found: tuple[Face, Pixels]) -> Template:
+        face, crop = found
+        return self._template_of(self.embedder.raw(crop), face, find_flaw(face, crop))
+
     def _template_of(self, raw: Floats, face: Face, flaw: str | None) -> Template:
         embedding = self.embedder.normalise(raw[None], np.array([face.covering.code]))[0]
         return Template(embedding, raw, face, self.embedder.id, flaw)
@@ -167,3 +172,13 @@ class Verifier:
             raise SettingError(f"The false-match rate must be above 0 and at most {MAX_FMR}, not {fmr}.")
         if self.embedder.calibration:
             self.embedder.calibration.check_supports(fmr)
+
+
+def _attempt(step: Callable[[Item], Result], value: Item | PhotoError) -> Result | PhotoError:
+    """The step's result, or the error of this or an earlier step."""
+    if isinstance(value, PhotoError):
+        return value
+    try:
+        return step(value)
+    except PhotoError as error:
+        return type(error)(str(error))  # without the traceback, which would keep the pixels alive

@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +17,20 @@ from sameface.bench import tables
 from sameface.bench.pictures import Pictures, hardest_pairs, person_matrix
 from sameface.bench.report import write_report
 from sameface.bench.results import Result, differences
-from sameface.bench.score_csv import score_file
+from sameface.bench.score_csv import score_file, score_files_of_a_run
 from sameface.bench.scoring import Evidence, Scorer
 from sameface.datasets.protocol import BLOCK, Pairs, Protocol
 from sameface.datasets.score_files import read_scores
 from sameface.files import sha256, write_text
 from sameface.observe import Observations, Observer, Shot
 from sameface.parallel import tracked
+from sameface.types import Ints
 from sameface.verifier import Verifier
 
 log = logging.getLogger("sameface")
 MAX_CSV_PAIRS = 1_000_000
 _RESAMPLED_GROUPS = 60_000
+_REPORTS = ("results.json", "results.md", "results.tex", "report.html")
 
 
 def bench(
@@ -47,8 +50,7 @@ def bench(
     scorers = {
         name: Scorer(protocol, seen, verifier) for name, verifier in zip(_names(verifiers), verifiers, strict=True)
     }
-    for stale in (out / "results.json", out / "scores.csv", *out.glob("scores-model-[0-9]*.csv")):
-        stale.unlink(missing_ok=True)
+    _clear(out)
     pairs_digest = _score(protocol, list(scorers.values()), out, all_scores)
     person = protocol.person
     work = [(name, scorer, condition) for name, scorer in scorers.items() for condition in protocol.conditions]
@@ -91,16 +93,28 @@ def bench_scores(
         evidence.counts["failed"] += int(np.isinf(scores).sum())
         if threshold is not None:
             evidence.counts[errors] = int(((scores >= sign * threshold) == (stream is evidence.impostor)).sum())
-        # Each pair is its own person, up to as many as a resample can afford.
-        owner = (np.arange(len(scores)) * 2 + (stream is evidence.impostor)) % _RESAMPLED_GROUPS
         for start in range(0, len(scores), BLOCK):
-            stream.add(scores[start : start + BLOCK], owner[start : start + BLOCK], owner[start : start + BLOCK])
+            stream.add(scores[start : start + BLOCK], partial(_own_groups, 2 * start + (stream is evidence.impostor)))
     result = Result.of("scores", "all", evidence, np.arange(_RESAMPLED_GROUPS), decides=threshold is not None)
     if result.metrics["auc"] < 0.5:
         log.warning("Impostors outscore genuine pairs. Check the order of the files, or pass --distances.")
     settings = {"protocol": "scores", "threshold": threshold, "distances": distances}
     hashes = {"settings": _digest(settings), "genuine": sha256(genuine), "impostor": sha256(impostor)}
+    _clear(out, [genuine, impostor])
     return _write(out, {"settings": settings, "hashes": hashes}, [result], Pictures([], None))
+
+
+def _own_groups(first: int, positions: Ints) -> tuple[Ints, Ints]:
+    """Each pair is its own person, up to as many as a resample can afford. The two files' people alternate."""
+    group = (first + 2 * positions) % _RESAMPLED_GROUPS
+    return group, group
+
+
+def _clear(out: Path, inputs: Sequence[Path] = ()) -> None:
+    """So that an interrupted run never leaves its files among an earlier run's."""
+    for stale in (*(out / name for name in _REPORTS), *score_files_of_a_run(out)):
+        if stale.exists() and not any(map(stale.samefile, inputs)):
+            stale.unlink()
 
 
 def _names(verifiers: Sequence[Verifier]) -> list[str]:

@@ -13,10 +13,23 @@ from sameface.datasets.protocol import Pairs, Protocol
 from sameface.files import replacing
 from sameface.types import Bools, Floats
 
+_HEADER = "a,b,same,condition,score,match"
+_ROWS_AT_ONCE = 50_000
+
 
 def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def score_files_of_a_run(out: Path) -> list[Path]:
+    """Those in `out` that a benchmark wrote, as against a user's file of the same name."""
+
+    def is_ours(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.readline(100).rstrip() == _HEADER.encode()
+
+    return list(filter(is_ours, [*out.glob("scores.csv"), *out.glob("scores-model-[0-9]*.csv")]))
 
 
 class ScoreWriter:
@@ -24,13 +37,16 @@ class ScoreWriter:
         self._writer = writer
         self._names = np.array([as_text(sample.name) for sample in protocol.samples], object)
         self._labels = np.array([as_text(label) for label in protocol.labels], object)
-        writer.writerow(["a", "b", "same", "condition", "score", "match"])
+        writer.writerow(_HEADER.split(","))
 
-    def write(self, pairs: Pairs, scores: Floats, matches: Bools) -> None:
-        shown = ["" if score == -np.inf else f"{score:.{DECIMALS}f}" for score in scores.tolist()]
-        same, matched = pairs.same.astype(int).tolist(), matches.astype(int).tolist()
-        columns = self._names[pairs.a], self._names[pairs.b], same, self._labels[pairs.label], shown, matched
-        self._writer.writerows(zip(*columns, strict=True))
+    def write(self, block: Pairs, scores: Floats, matches: Bools) -> None:
+        used = block.used()
+        for positions in np.array_split(used, len(used) // _ROWS_AT_ONCE + 1):
+            a, b, same, label = block.at(positions)
+            shown = ["" if score == -np.inf else f"{score:.{DECIMALS}f}" for score in scores.take(positions).tolist()]
+            same, matched = (flags.astype(int).tolist() for flags in (same, matches.take(positions)))
+            columns = self._names[a], self._names[b], same, self._labels[label], shown, matched
+            self._writer.writerows(zip(*columns, strict=True))
 
 
 @contextmanager

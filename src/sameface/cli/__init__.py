@@ -7,6 +7,7 @@ import typer
 
 from sameface import __version__
 from sameface.cli import gallery, measure, models, photos, serve, training
+from sameface.cli.options import with_groups
 from sameface.cli.output import NO_DECISION, explain, show_warnings
 
 app = typer.Typer(
@@ -22,7 +23,7 @@ for command in (
     gallery.enroll, gallery.identify, gallery.forget,
     measure.bench, measure.calibrate, training.train, training.export, serve.serve,
 ):  # fmt: skip
-    app.command()(command)
+    app.command()(with_groups(command))
 app.add_typer(gallery.app, name="gallery")
 app.add_typer(models.app, name="models")
 

@@ -2,8 +2,10 @@
 
 import itertools
 import json
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -13,6 +15,9 @@ from sameface.cli import options
 from sameface.cli.output import NO_DECISION, conclude, plain, progress_bars, warn
 from sameface.errors import DataError, EnrolmentError, SettingError
 
+if TYPE_CHECKING:
+    from sameface.gallery import Enrolment
+
 app = typer.Typer(help="List, export or import a gallery.", no_args_is_help=True, rich_markup_mode=None)
 
 
@@ -21,70 +26,68 @@ def enroll(
     gallery: options.Gallery,
     photos: Annotated[list[Path] | None, Argument(help="Photos, and folders of them.", readable=False)] = None,
     force: Annotated[bool, Option("--force", help="Take photos that do not match the person's others.")] = False,
-    fmr: options.Fmr = None,
-    threshold: options.Threshold = None,
-    face: options.Face = "only",
-    model: options.Model = "sface",
-    detector: options.Detector = "yunet",
-    aligner: options.Aligner = "aligner",
-    device: options.Device = "cpu",
+    *,
+    setup: options.Deciding,
 ) -> None:
     """Add a person, or a folder of people, to a gallery.
 
     Exit status 2 means that some photo was refused.
     """
-    from sameface.datasets.people import read_folder
-    from sameface.images import find_photos
     from sameface.parallel import tracked
 
-    people: dict[str, list[Path]] = {}
-    if photos:
-        people[name] = list(find_photos(photos))
-    elif not Path(name).is_dir():
-        raise DataError(f"Give photos of {name!r}, or a folder of people in place of the name.")
-    for sample in () if photos else read_folder(Path(name)):
-        people.setdefault(sample.person, []).append(Path(name) / sample.name)
-    verifier = sameface.Verifier(
-        model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device
-    )
+    people, verifier = _photos_by_person(name, photos), setup.verifier()
     templates, all_taken = verifier.templates(itertools.chain(*people.values())), True
     with sameface.Gallery(gallery, verifier) as store, progress_bars() as progress:
         for person, paths in people.items() if photos else tracked(people.items(), "Enrolling", len(people), progress):
-            try:
-                done = store.enroll(
-                    person, list(itertools.islice(templates, len(paths))), force=force, partial=not photos
-                )
-                refused = done.refused
-                print(plain(f"Enrolled {done.name}: {done.added} added, {done.total} in all."), flush=True)
-            except (EnrolmentError, SettingError) as error:
-                refused = error.refused if isinstance(error, EnrolmentError) else {}
-                warn(f"Nothing was enrolled for {person}. {'' if refused else error}")
-                all_taken = False
-            for position, reason in refused.items():
-                warn(f"{paths[position]}: {reason}")
-                all_taken = False
+            own = list(itertools.islice(templates, len(paths)))
+            all_taken &= _report(partial(store.enroll, person, own, force=force, partial=not photos), person, paths)
     raise typer.Exit(0 if all_taken else NO_DECISION)
+
+
+def _photos_by_person(name: str, photos: list[Path] | None) -> dict[str, list[Path]]:
+    from sameface.datasets.people import read_folder
+    from sameface.folders import find_photos
+
+    if photos:
+        return {name: list(find_photos(photos))}
+    if not Path(name).is_dir():
+        raise DataError(f"Give photos of {name!r}, or a folder of people in place of the name.")
+    people: dict[str, list[Path]] = {}
+    for sample in read_folder(Path(name)):
+        people.setdefault(sample.person, []).append(Path(name) / sample.name)
+    return people
+
+
+def _report(enrol: Callable[[], "Enrolment"], person: str, paths: list[Path]) -> bool:
+    """Enrol one person and say what happened. True when every photo was taken."""
+    try:
+        done = enrol()
+    except SettingError as error:
+        warn(f"Nothing was enrolled for {person}. {error}")
+        return False
+    except EnrolmentError as error:
+        warn(f"Nothing was enrolled for {person}.")
+        refused = error.refused
+    else:
+        print(plain(f"Enrolled {done.name}: {done.added} added, {done.total} in all."), flush=True)
+        refused = done.refused
+    for position, reason in refused.items():
+        warn(f"{paths[position]}: {reason}")
+    return not refused
 
 
 def identify(
     photo: Annotated[Path, Argument(readable=False)],
     gallery: options.Gallery,
-    fmr: options.Fmr = None,
-    threshold: options.Threshold = None,
-    face: options.Face = "only",
-    model: options.Model = "sface",
-    detector: options.Detector = "yunet",
-    aligner: options.Aligner = "aligner",
-    device: options.Device = "cpu",
+    *,
+    setup: options.Deciding,
     as_json: options.Json = False,
 ) -> None:
     """Say which enrolled person a photo shows.
 
     Exit status 0 is a known person, 1 a stranger, and 2 no decision.
     """
-    verifier = sameface.Verifier(
-        model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device
-    )
+    verifier = setup.verifier()
     with sameface.Gallery(gallery, verifier, create=False) as people:
         found = people.identify(photo)
     conclude(found, as_json=as_json, headline=f"Match: {found.name}" if found else "No match: a stranger")

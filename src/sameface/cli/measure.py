@@ -31,9 +31,8 @@ def bench(
     all_scores: Annotated[bool, Option("--all-scores", help="Write scores.csv even above a million pairs.")] = False,
     faces: Annotated[bool, Option(help="Show the hardest pairs' faces in the report.")] = True,
     cache: options.Cache = True,
-    detector: options.Detector = "yunet",
-    aligner: options.Aligner = "aligner",
-    device: options.Device = "cpu",
+    *,
+    setup: options.Finding,
 ) -> None:
     """Measure error rates on a data set, and write a report."""
     from sameface import bench as benchmarks
@@ -42,7 +41,6 @@ def bench(
     from sameface.datasets.score_files import score_files_in
     from sameface.observe import Observer
     from sameface.occlusion import split_kinds
-    from sameface.verifier import Verifier
 
     if protocol == "scores":
         files = (path, impostor) if impostor else score_files_in(path)
@@ -55,10 +53,7 @@ def bench(
     split_kinds(kind)
     pairs = read_protocol(protocol, path, labels=labels, images=images)
     pairs = with_masks(pairs) if masked else pairs
-    verifiers = [
-        Verifier(name, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, device=device)
-        for name in model or ["sface"]
-    ]
+    verifiers = [setup.verifier(model=name, fmr=fmr, threshold=threshold) for name in model or ["sface"]]
     with progress_bars() as progress:
         observer = Observer(verifiers[0].finder, seed, cache=cache, progress=progress)
         summary = benchmarks.bench(pairs, verifiers, observer, out, kind=kind, all_scores=all_scores, faces=faces)
@@ -72,16 +67,14 @@ def calibrate(
     held_out: Annotated[float, Option(help="The share of people kept to check the result.")] = 0.25,
     seed: options.Seed = 0,
     cache: options.Cache = True,
-    detector: options.Detector = "yunet",
-    aligner: options.Aligner = "aligner",
-    device: options.Device = "cpu",
+    *,
+    setup: options.Finding,
 ) -> None:
     """Measure a model's thresholds on your own people."""
     from sameface.calibrate import calibrate as run
     from sameface.observe import Observer
-    from sameface.verifier import Verifier
 
-    verifier = Verifier(model, detector=detector, aligner=aligner, device=device)
+    verifier = setup.verifier(model=model)
     with progress_bars() as progress:
         report = run(
             folders, out, verifier.embedder, Observer(verifier.finder, seed, cache=cache, progress=progress), held_out

@@ -5,6 +5,7 @@ import logging
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
@@ -38,11 +39,14 @@ class _Warnings(logging.Handler):
 def show_warnings() -> None:
     logging.getLogger("sameface").handlers = [_Warnings()]
     logging.getLogger("sameface").propagate = False
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # Whatever matters about a photo becomes a reason.
 
 
 def explain(error: Exception, *, as_json: bool) -> None:
     if isinstance(error, ModuleNotFoundError) and (extra := _EXTRA_OF.get(str(error.name).partition(".")[0])):
         error = MissingExtraError(extra, error.name)
+    if isinstance(error, MemoryError):
+        error = SamefaceError("There is not enough memory for this input.")
     if not isinstance(error, SamefaceError | OSError):
         traceback.print_exception(error)
     warn(f"Error: {error}")

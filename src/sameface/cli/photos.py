@@ -17,13 +17,8 @@ def verify(
     b: Annotated[Path | None, Argument(help="The photo to compare it with.", readable=False)] = None,
     name: Annotated[str | None, Option("--as", help="Compare with this enrolled person instead.")] = None,
     gallery: options.OptionalGallery = None,
-    fmr: options.Fmr = None,
-    threshold: options.Threshold = None,
-    face: options.Face = "only",
-    model: options.Model = "sface",
-    detector: options.Detector = "yunet",
-    aligner: options.Aligner = "aligner",
-    device: options.Device = "cpu",
+    *,
+    setup: options.Deciding,
     as_json: options.Json = False,
 ) -> None:
     """Say whether two photos show the same person.
@@ -34,9 +29,7 @@ def verify(
 
     if (b is None) == (name is None) or (name is not None and not gallery):
         raise SettingError("Give two photos, or one photo with --as NAME and --gallery.")
-    verifier = sameface.Verifier(
-        model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device
-    )
+    verifier = setup.verifier()
     if b is not None:
         conclude(verifier.verify(a, b), as_json=as_json)
     with sameface.Gallery(str(gallery), verifier, create=False) as people:
@@ -46,22 +39,18 @@ def verify(
 def embed(
     paths: Annotated[list[Path], Argument(help="Photos, and folders of them.", readable=False)],
     out: Annotated[Path, Option(help="The .npz file to write.", dir_okay=False)],
-    face: options.Face = "only",
-    model: options.Model = "sface",
-    detector: options.Detector = "yunet",
-    aligner: options.Aligner = "aligner",
-    device: options.Device = "cpu",
+    *,
+    setup: options.Embedding,
 ) -> None:
     """Write one embedding for each photo."""
     from sameface.batch import embed_files
-    from sameface.images import SUFFIXES, find_photos
-    from sameface.verifier import Verifier
+    from sameface.folders import SUFFIXES, find_photos
 
     if out.suffix.lower() in SUFFIXES:
         raise SettingError(f"--out {out} names a photo. Give a .npz file.")
     if not (photos := [str(path) for path in find_photos(paths)]):
         raise DataError(f"No photos found in {', '.join(map(str, paths))}.")
-    verifier = Verifier(model, detector=detector, aligner=aligner, face=face, device=device)
+    verifier = setup.verifier()
     with progress_bars() as progress:
         failures = embed_files(verifier, photos, out, progress)
     _summarise("Embedded", len(photos), failures, out)
@@ -70,9 +59,8 @@ def embed(
 def detect(
     photo: Annotated[Path, Argument(readable=False)],
     draw: Annotated[Path | None, Option(help="Write a copy with the faces marked.")] = None,
-    detector: options.Detector = "yunet",
-    aligner: options.Aligner = "aligner",
-    device: options.Device = "cpu",
+    *,
+    setup: options.Finding,
     as_json: options.Json = False,
 ) -> None:
     """List the faces in a photo, with their coverings."""
@@ -83,7 +71,7 @@ def detect(
     if draw and draw.resolve() == photo.resolve():
         raise SettingError("--draw would replace the photo. Give another file.")
     picture = Photo(photo)
-    faces = FaceFinder.load(detector, aligner, device).every(picture)
+    faces = FaceFinder.load(setup.detector, setup.aligner, setup.device).every(picture)
     if draw:
         save_image(draw_faces(picture.view()[0], faces), draw)
     if as_json:

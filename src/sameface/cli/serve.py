@@ -15,20 +15,13 @@ def serve(
     api_key: Annotated[str | None, Option(envvar="SAMEFACE_API_KEY", help="Better set in SAMEFACE_API_KEY.")] = None,
     max_upload_mb: Annotated[int, Option(min=1, help="The largest request.")] = 32,
     queue: Annotated[int, Option(min=1, help="How many requests may be in progress before 503.")] = 64,
-    fmr: options.Fmr = None,
-    threshold: options.Threshold = None,
-    face: options.Face = "only",
-    model: options.Model = "sface",
-    detector: options.Detector = "yunet",
-    aligner: options.Aligner = "aligner",
-    device: options.Device = "cpu",
+    *,
+    setup: options.Deciding,
 ) -> None:
     """Serve the HTTP API and its page."""
     from sameface.service import Limits, check_address, create_app, run
 
     limits = Limits(api_key or None, max_upload_mb * 1_000_000, queue)
     check_address(host, limits)
-    verifier = sameface.Verifier(
-        model, detector=detector, aligner=aligner, fmr=fmr, threshold=threshold, face=face, device=device
-    )
+    verifier = setup.verifier()
     run(create_app(verifier, sameface.Gallery(gallery, verifier) if gallery else None, limits), host, port)

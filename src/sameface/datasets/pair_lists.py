@@ -12,7 +12,7 @@ from sameface.datasets.people import Sample, clean_name
 from sameface.datasets.protocol import Protocol, Row, listed
 from sameface.datasets.text import numbered_lines, relative_path, table
 from sameface.errors import DataError
-from sameface.images import SUFFIXES, find_photos
+from sameface.folders import SUFFIXES, find_photos
 
 log = logging.getLogger("sameface")
 # Spreadsheets write TRUE and FALSE in their own language.

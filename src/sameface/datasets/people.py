@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from sameface.errors import DataError
-from sameface.images import find_photos, is_clutter
+from sameface.folders import find_photos, is_clutter
 from sameface.types import Covering
 
 DfwKind = Literal["normal", "validation", "disguised", "impersonator"]

@@ -13,10 +13,13 @@ from sameface.types import COVERINGS, Bools, Covering, Ints
 
 BLOCK = 500_000
 UNUSED = -1
+_GRID_ROWS = 48  # With fewer, a matrix product mostly waits for memory.
 _LETTERS = dict(zip(COVERINGS, "UMSB", strict=True))
 
 
 class Pairs(NamedTuple):
+    """A list; or a grid, where `a` is a column, `b` is a row, and cells labelled UNUSED are not pairs."""
+
     a: Ints
     b: Ints
     same: Bools
@@ -28,6 +31,17 @@ class Pairs(NamedTuple):
     def arrays(self) -> tuple[np.ndarray, ...]:
         return self
 
+    def used(self) -> Ints:
+        return np.flatnonzero(self.label != UNUSED)
+
+    def photos_at(self, positions: Ints) -> tuple[Ints, Ints]:
+        """The two photos of the pairs at these positions, counted row by row."""
+        rows, columns = np.divmod(positions, len(self.b)) if self.a.ndim == 2 else (positions, positions)
+        return self.a.ravel()[rows], self.b[columns]
+
+    def at(self, positions: Ints) -> "Pairs":
+        return Pairs(*self.photos_at(positions), self.same.take(positions), self.label.take(positions))
+
     def blocks(self) -> Iterator["Pairs"]:
         for start in range(0, len(self.a), BLOCK):
             yield Pairs._make(column[start : start + BLOCK] for column in self)
@@ -35,7 +49,7 @@ class Pairs(NamedTuple):
 
 @dataclass(frozen=True)
 class AllPairs:
-    """Every pair of photos, made a block at a time so that memory does not grow with their square."""
+    """Every pair of photos, made a grid at a time so that memory does not grow with their square."""
 
     person: Ints
     subject: Ints  # the person, or for an impersonator the person imitated
@@ -54,15 +68,15 @@ class AllPairs:
 
     def blocks(self) -> Iterator[Pairs]:
         count = len(self.person)
-        step = max(BLOCK // count, 1)
+        step = min(max(BLOCK // count, _GRID_ROWS), count)
         for start in range(0, count - 1, step):
-            rows, columns = np.arange(start, min(start + step, count))[:, None], np.arange(start + 1, count)
-            by_column = self.labels[:, :, self.group[columns]][:, self.group[rows[:, 0]]]
-            label = np.where(self.subject[rows] == self.subject[columns], by_column[1], by_column[0])
-            used = (columns > rows) & (label != UNUSED)
-            a, b = (np.broadcast_to(side.astype(np.int32), used.shape)[used] for side in (rows, columns))
-            if len(a):
-                yield Pairs(a, b, (self.person[rows] == self.person[columns])[used], label[used])
+            rows, columns = np.arange(start, min(start + step, count))[:, None], np.arange(start, count)
+            by_column = self.labels[:, :, self.group[start:]]
+            label = by_column[0, self.group[rows[:, 0]]]
+            row, column = np.divmod(np.flatnonzero(self.subject[rows] == self.subject[start:]), len(columns))
+            label[row, column] = by_column[1, self.group[start + row], column]
+            label[:, : len(rows)][np.tri(len(rows), dtype=bool)] = UNUSED
+            yield Pairs(rows, columns, self.person[rows] == self.person[start:], label)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,6 @@ class Session(Protocol):
 
     def execute(self, sql: str, parameters: Sequence[Any] = ..., /) -> Any: ...
 
-    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
-
 
 class Database(Protocol):
     name: str  # safe to show: it holds no password
@@ -21,17 +19,19 @@ class Database(Protocol):
     def transaction(self, *, write: bool = False) -> AbstractContextManager[Session]:
         """Reads see one snapshot. Writers take turns, and are durable once the block ends."""
 
-    def pack(self, embedding: Floats) -> Any: ...
+    def insert(self, session: Any, templates: Iterable[tuple[str, int, Floats]]) -> None:
+        """Add names with their coverings and embeddings, in one of this database's transactions."""
 
     def unpack(self, stored: Sequence[Any]) -> Floats: ...
 
     def scrub(self) -> None:
-        """Rewrite the storage so that no copy of a deleted row is left in it."""
+        """Rewrite the storage so that no copy of a deleted row is left in it, or raise `GalleryError`."""
 
     def close(self) -> None: ...
 
 
 FORMAT = 1
+NEW_ROWS = "sameface_templates (name, covering, embedding)"
 
 
 def schema(identifier: str, vector: str) -> list[str]:

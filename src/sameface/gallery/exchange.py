@@ -36,7 +36,7 @@ def export_rows(rows: Rows, path: Path) -> int:
     state, count = rows.state(), len(rows.ids())
     with replacing(path, private=True) as scratch, scratch.open("wb") as file:
         file.write(msgspec.json.encode(_Header(1, state.model_id, state.model_name, count)) + b"\n")
-        for page in rows.after(0):
+        for page in rows.after(0, named=True):
             columns = zip(page.names, page.covering.tolist(), page.raw.astype("<f4"), strict=True)
             lines = [_Template(name, COVERINGS[code], raw.tobytes()) for name, code, raw in columns]
             file.write(msgspec.json.Encoder().encode_lines(lines))

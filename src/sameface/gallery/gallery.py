@@ -10,12 +10,12 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from sameface.errors import EnrolmentError, GalleryError, PhotoError, SettingError, UnknownPersonError
+from sameface.errors import EnrolmentError, GalleryError, PhotoError, SamefaceError, SettingError, UnknownPersonError
 from sameface.gallery.enrolment import belonging
 from sameface.gallery.exchange import export_rows, import_rows
 from sameface.gallery.index import Index
 from sameface.gallery.names import checked_name
-from sameface.gallery.store import Entries, Rows, Store
+from sameface.gallery.store import Page, Rows, Store
 from sameface.images import Source
 from sameface.parallel import ordered_map
 from sameface.types import Bools, Identification, Template, Verdict
@@ -45,8 +45,12 @@ class Gallery:
         self._searching = threading.Lock()
         if verifier:
             self.verifier = verifier
-            with self._store.rows() as rows:
-                self._check_model(rows)
+            try:
+                with self._store.rows() as rows:
+                    self._check_model(rows)
+            except SamefaceError:
+                self.close()
+                raise
 
     @functools.cached_property
     def verifier(self) -> Verifier:
@@ -115,10 +119,9 @@ class Gallery:
             reason = probe.flaw or undecidable or (None if len(self._index) else "The gallery is empty.")
             if reason or thresholds is None:
                 return Identification(model, fmr=rate, reason=reason, faces=(probe.face,))
-            best, *others = self._index.search(probe.embedding, thresholds[probe.face.covering.code])
-            name = rows.name_of(best.template_id) if best.margin >= 0 else None
-            if any(rows.name_of(hit.template_id) != name for hit in others):
-                name, reason = None, "The face matches more than one enrolled person."
+            best, ambiguous = self._index.search(rows, probe.embedding, thresholds[probe.face.covering.code])
+        name = best.name if best.margin >= 0 and not ambiguous else None
+        reason = "The face matches more than one enrolled person." if ambiguous else None
         return Identification(model, min(best.score, 1.0), best.threshold, rate, reason, (probe.face,), name)
 
     def forget(self, name: str) -> int:
@@ -171,7 +174,7 @@ class Gallery:
             way_out = f"Use {state.model_name} with --model, or enrol the photos in a new gallery."
             self.verifier.check_model(state.model_id, "The gallery", way_out)
 
-    def _belong(self, known: Entries | None, templates: list[Template]) -> Bools:
+    def _belong(self, known: Page | None, templates: list[Template]) -> Bools:
         raw, covering = np.array([t.raw for t in templates]), np.array([t.face.covering.code for t in templates])
         if known:
             raw, covering = np.concatenate([known.raw, raw]), np.concatenate([known.covering, covering])

@@ -2,14 +2,14 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from sameface.errors import GalleryError
-from sameface.gallery.database import Session, schema
+from sameface.gallery.database import NEW_ROWS, Session, schema
 from sameface.types import Floats
 
 _APPLICATION_ID = 0x53414D45  # "SAME"
@@ -31,6 +31,8 @@ class SqliteDatabase:
             )
             # A rollback journal is gone after each commit, where a write-ahead log would keep forgotten rows.
             self._connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON")
+            # Otherwise VACUUM copies every template to the system's temporary folder, which may be another disk.
+            self._connection.execute("PRAGMA temp_store = MEMORY")
             if self._connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                 self._set_up(path)
 
@@ -40,8 +42,9 @@ class SqliteDatabase:
             self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield self._connection
 
-    def pack(self, embedding: Floats) -> bytes:
-        return embedding.astype("<f4").tobytes()
+    def insert(self, session: Session, templates: Iterable[tuple[str, int, Floats]]) -> None:
+        rows = ((name, covering, raw.astype("<f4").tobytes()) for name, covering, raw in templates)
+        self._connection.executemany(f"INSERT INTO {NEW_ROWS} VALUES (?, ?, ?)", rows)
 
     def unpack(self, stored: Sequence[bytes]) -> Floats:
         return np.frombuffer(b"".join(stored), "<f4").reshape(len(stored), -1)
@@ -49,8 +52,10 @@ class SqliteDatabase:
     def scrub(self) -> None:
         # secure_delete misses the copies that page splits leave behind.
         with self._lock, self._explained():
-            # The checkpoint matters only if somebody has switched the file to a write-ahead log.
-            self._connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+            self._connection.execute("VACUUM")
+            # This matters only if somebody has switched the file to a write-ahead log.
+            if self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise GalleryError(f"Another program is reading the write-ahead log of {self.name}.")
 
     def close(self) -> None:
         with self._lock:

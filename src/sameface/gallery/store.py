@@ -1,7 +1,7 @@
 """The gallery's rows, written once for both databases."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,14 +13,14 @@ from sameface.gallery.database import FORMAT, Database, Session
 from sameface.gallery.sqlite import SqliteDatabase
 from sameface.types import Floats, Ints
 
-_PAGE = 16_384
+_PAGE = 4096
 
 
-class Entries(NamedTuple):
+class Page(NamedTuple):
     ids: Ints
-    names: tuple[str, ...]
     covering: Ints
     raw: Floats
+    names: Sequence[str]  # empty unless asked for
 
 
 class State(NamedTuple):
@@ -55,36 +55,36 @@ class Rows:
     def people(self) -> dict[str, int]:
         return dict(sorted(self._session.execute("SELECT name, count(*) FROM sameface_templates GROUP BY name")))
 
-    def of(self, name: str) -> Entries | None:
-        return self._select("name = ? ORDER BY id", name)
+    def of(self, name: str) -> Page | None:
+        return self._select("name = ? ORDER BY id", [name], named=False)
 
-    def after(self, last_id: int) -> Iterator[Entries]:
-        while page := self._select(f"id > ? ORDER BY id LIMIT {_PAGE}", last_id):
+    def after(self, last_id: int, *, named: bool = False) -> Iterator[Page]:
+        while page := self._select(f"id > ? ORDER BY id LIMIT {_PAGE}", [last_id], named=named):
             yield page
             last_id = int(page.ids[-1])
+
+    def with_ids(self, ids: Ints) -> Page:
+        page = self._select(f"id IN ({', '.join('?' * len(ids))})", ids.tolist(), named=True)
+        if page is None or len(page.ids) < len(ids):
+            raise GalleryError(f"Another program has deleted rows from {self._database.name}. Open the gallery again.")
+        return page
 
     def ids(self) -> Ints:
         return np.fromiter((row[0] for row in self._session.execute("SELECT id FROM sameface_templates")), np.int64)
 
-    def name_of(self, template_id: int) -> str:
-        return str(
-            self._session.execute("SELECT name FROM sameface_templates WHERE id = ?", (template_id,)).fetchone()[0]
-        )
-
     def add(self, templates: Iterable[tuple[str, int, Floats]]) -> None:
-        rows = ((name, covering, self._database.pack(raw)) for name, covering, raw in templates)
-        self._session.executemany("INSERT INTO sameface_templates (name, covering, embedding) VALUES (?, ?, ?)", rows)
+        self._database.insert(self._session, templates)
 
     def remove(self, name: str) -> int:
         self._session.execute("UPDATE sameface_gallery SET removals = removals + 1")
         return int(self._session.execute("DELETE FROM sameface_templates WHERE name = ?", (name,)).rowcount)
 
-    def _select(self, condition: str, value: object) -> Entries | None:
-        sql = f"SELECT id, name, covering, embedding FROM sameface_templates WHERE {condition}"
-        if not (rows := self._session.execute(sql, (value,)).fetchall()):
+    def _select(self, condition: str, values: Sequence[object], *, named: bool) -> Page | None:
+        sql = f"SELECT id, covering, embedding{', name' * named} FROM sameface_templates WHERE {condition}"
+        if not (rows := self._session.execute(sql, values).fetchall()):
             return None
-        ids, names, covering, stored = zip(*rows, strict=True)
-        return Entries(np.array(ids), names, np.array(covering), self._database.unpack(stored))
+        ids, covering, stored, *names = zip(*rows, strict=True)
+        return Page(np.array(ids), np.array(covering), self._database.unpack(stored), names[0] if named else ())
 
 
 class Store:

@@ -1,11 +1,16 @@
 """Collecting any number of scored pairs in bounded memory."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 
 from sameface.metrics.tally import Tally
 from sameface.types import Floats, Ints
 
 PAIR = np.dtype([("score", np.float64), ("a", np.int32), ("b", np.int32)])
+# The two photos behind the scores at some positions. Few are ever asked for.
+Photos: TypeAlias = Callable[[Ints], tuple[Ints, Ints]]
 _KEPT = 30_000
 _PENDING = 8_000_000
 
@@ -26,17 +31,16 @@ class ScoreStream:
         self._rng = np.random.default_rng(0)
         self.count = 0
 
-    def add(self, scores: Floats, a: Ints, b: Ints) -> None:
+    def add(self, scores: Floats, photos: Photos) -> None:
         self.count += len(scores)
         self._pending.append(scores)
         if sum(map(len, self._pending)) > _PENDING:
             self.tally()
 
-        hardness = self._sign * scores
-        hard = np.flatnonzero(hardness >= self._floor)
+        hard = np.flatnonzero(scores >= self._floor if self._sign > 0 else scores <= -self._floor)
         if len(hard) > _KEPT:
-            hard = hard[np.argpartition(hardness[hard], -_KEPT)[-_KEPT:]]
-        self._hardest = np.concatenate([self._hardest, _pairs(scores, a, b, hard)])
+            hard = hard[np.argpartition(self._sign * scores[hard], -_KEPT)[-_KEPT:]]
+        self._hardest = np.concatenate([self._hardest, _pairs(scores, photos, hard)])
         if len(self._hardest) > _KEPT:
             self._hardest = self.hardest(_KEPT)
             self._floor = self._sign * float(self._hardest["score"][-1])
@@ -46,12 +50,11 @@ class ScoreStream:
             self._sample = self._sample[self._rng.random(len(self._sample)) < rate / self._rate]
             self._rate = rate
         drawn = self._rng.choice(len(scores), self._rng.binomial(len(scores), self._rate), replace=False)
-        self._sample = np.concatenate([self._sample, _pairs(scores, a, b, drawn)])
+        self._sample = np.concatenate([self._sample, _pairs(scores, photos, drawn)])
 
     def tally(self) -> Tally:
         if self._pending:
-            fresh = Tally.of(np.concatenate(self._pending))
-            self._tally, self._pending = self._tally.merged(fresh) if self._tally.total else fresh, []
+            self._tally, self._pending = self._tally.extended(np.concatenate(self._pending)), []
         return self._tally
 
     def hardest(self, count: int) -> np.ndarray:
@@ -70,7 +73,7 @@ class ScoreStream:
         return pairs[order], weights[order]
 
 
-def _pairs(scores: Floats, a: Ints, b: Ints, chosen: Ints) -> np.ndarray:
+def _pairs(scores: Floats, photos: Photos, chosen: Ints) -> np.ndarray:
     pairs = np.empty(len(chosen), PAIR)
-    pairs["score"], pairs["a"], pairs["b"] = scores[chosen], a[chosen], b[chosen]
+    pairs["score"], (pairs["a"], pairs["b"]) = scores[chosen], photos(chosen)
     return pairs

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sameface.types import Floats
+from sameface.types import Floats, Ints
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +39,17 @@ class Tally:
         left, right = (self.values.searchsorted(narrow, side) for side in ("left", "right"))
         return self.cumulative[np.where(past_equals, right, left)]
 
-    def merged(self, other: "Tally") -> "Tally":
-        """Both sets, with equal scores stored once."""
-        values = np.union1d(self._distinct(), other._distinct())
-        counts = self.below(values) + other.below(values)
-        return Tally(values, np.append(counts, self.total + other.total))
+    def extended(self, scores: Floats) -> "Tally":
+        """With these scores too, and equal values stored once."""
+        ordered = np.sort(scores)
+        starts = _run_starts(ordered)
+        values = np.concatenate([self.values, ordered[starts]])
+        weights = np.concatenate([np.diff(self.cumulative), np.diff(starts, append=len(ordered))])
+        order = np.argsort(values, kind="stable")  # which merges the two sorted runs in one pass
+        merged = Tally.weighted(values[order], weights[order])
+        starts = _run_starts(merged.values)
+        return Tally(merged.values[starts], np.append(merged.cumulative[starts], merged.total))
 
-    def _distinct(self) -> Any:
-        return self.values[np.append(True, self.values[1:] != self.values[:-1])[: len(self.values)]]
+
+def _run_starts(ascending: Floats) -> Ints:
+    return np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1])[: len(ascending)])

@@ -17,6 +17,8 @@ STRIDES = (8, 16, 32)
 ANCHOR_SIZES = ((16, 32), (64, 128), (256, 512))
 CENTRE_VARIANCE, SIZE_VARIANCE = 0.1, 0.2
 _SAME_FACE_OVERLAP = 0.3
+# From this size on, bfloat16 halves the time. The aligner corrects the little that it moves the landmarks.
+_BFLOAT16_SIDE = 640
 
 
 class Detections(NamedTuple):
@@ -40,7 +42,8 @@ class OnnxDetector:
         side, card = len(canvas), self._model.card
         with self._lock:
             if side not in self._networks:
-                self._networks[side] = load_network(self._model, card.weights, (1, 3, side, side), self._device)
+                shape, bfloat16 = (1, 3, side, side), side >= _BFLOAT16_SIDE
+                self._networks[side] = load_network(self._model, card.weights, shape, self._device, bfloat16=bfloat16)
         outputs = self._networks[side](to_input(canvas, card.preprocessing))
         return merge_overlaps(_DECODERS[card.kind](outputs, side, min_score))
 

@@ -19,6 +19,8 @@ def load_graph(path: Path, shape: tuple[int, ...]) -> onnx.ModelProto:
     graph = model.graph
     if not graph.input or any(tensor.external_data for tensor in graph.initializer):
         raise ModelError(f"{path} must be one self-contained ONNX file with an input.")
+    if graph.input[0].type.tensor_type.elem_type not in (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16):
+        raise ModelError(f"{path} must take its input as float32 or float16.")
     _fold_quantised_weights(graph)
     # Old exports list their weights as further inputs.
     del graph.input[1:], graph.value_info[:]

@@ -11,7 +11,8 @@ from sameface.files import cache_folder, write_text
 from sameface.geometry import CROP_SIDE
 from sameface.images import Photo
 from sameface.models.cards import Model
-from sameface.models.runtime import Network, has_bfloat16, load_network, to_input
+from sameface.models.on_cpu import has_bfloat16
+from sameface.models.runtime import Network, load_network, to_input
 from sameface.types import Floats, Pixels, unit
 
 MIN_AGREEMENT = 0.999

@@ -63,15 +63,20 @@ def fetch(models: Sequence[Model]) -> None:
 
 
 def _download(weights: Weights, hub: HubFile) -> None:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
     if Path(weights.file).name != weights.file:
         raise ModelError("a downloaded file must have a plain name")
     folder = models_folder()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".download-") as scratch:
-        endpoint = os.environ.get("HF_ENDPOINT")
-        path = Path(hf_hub_download(hub.repo, hub.path, revision=hub.revision, local_dir=scratch, endpoint=endpoint))
+        # Left alone, the client sends the user's token and reports on their software.
+        place = {"revision": hub.revision, "local_dir": scratch, "endpoint": os.environ.get("HF_ENDPOINT")}
+        before, constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_TELEMETRY, True
+        try:
+            path = Path(hf_hub_download(hub.repo, hub.path, token=False, **place))  # type: ignore[call-overload]
+        finally:
+            constants.HF_HUB_DISABLE_TELEMETRY = before
         if sha256(path) != weights.sha256:
             raise ModelError("the file that arrived has another SHA-256")
         path.replace(folder / weights.file)

@@ -2,13 +2,14 @@
 
 import functools
 import hashlib
+import math
 from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 
 from sameface.errors import SettingError
-from sameface.geometry import compose, corners, invert, resize, scale_of, transform, window
+from sameface.geometry import compose, corners, invert, resize, resizing, scale_of, transform, window
 from sameface.occlusion import textures
 from sameface.occlusion.kinds import KINDS, MASKS
 from sameface.occlusion.pose import Pose, fit_pose
@@ -17,10 +18,11 @@ from sameface.types import Floats, Pixels
 
 _VARIANTS = 48  # cuts and prints of each kind; colours, fit and light vary without limit
 _DRAWN_SIDE = 256
+_FINEST_EYE_DISTANCE = 200  # pixels; textures hold no more detail, so a larger covering is drawn small and enlarged
 
 
 class Placement(NamedTuple):
-    """A view of a surface, resampled on the pixels of a photo that it may touch."""
+    """A view of a surface, resampled on the region of a photo that it may touch; coarsely, for a very large face."""
 
     region: tuple[slice, slice]
     column: Floats  # from 0 to COLUMNS - 1
@@ -37,6 +39,13 @@ def cover(
     `kind` is a key of `KINDS`, "mask" for a random mask, or several joined by "+".
     """
     covered = pixels.copy()
+    cover_in_place(covered, landmarks, kind, rng, picture)
+    return covered
+
+
+def cover_in_place(
+    pixels: Pixels, landmarks: Floats, kind: str, rng: np.random.Generator, picture: Pixels | None = None
+) -> None:
     pose = fit_pose(landmarks)
     light, tint = _lighting(pixels, pose, rng)
     for part in split_kinds(kind):
@@ -53,8 +62,7 @@ def cover(
         fit = np.array([[stretch[0], 0, 0], [0, stretch[1], rng.uniform(-0.04, 0.04)]])
         placement = place(view(surface, pose.yaw, pose.pitch, light), compose(pose.to_photo, fit), pixels)
         if placement is not None:
-            _blend(covered, placement, texture, colours * tint)
-    return covered
+            _blend(pixels, placement, texture, colours * tint)
 
 
 def seeded(seed: int, photo: bytes) -> np.random.Generator:
@@ -75,7 +83,10 @@ def place(seen: View, to_photo: Floats, pixels: Pixels) -> Placement | None:
     if right <= left or bottom <= top:
         return None
     matrix[:, 2] -= (left, top)
-    maps = cv2.warpAffine(seen.maps, matrix, (right - left, bottom - top), borderMode=cv2.BORDER_REPLICATE)
+    detail = _FINEST_EYE_DISTANCE / max(scale_of(to_photo), _FINEST_EYE_DISTANCE)
+    width, height = math.ceil((right - left) * detail), math.ceil((bottom - top) * detail)
+    matrix = compose(resizing(width / (right - left), height / (bottom - top)), matrix)
+    maps = cv2.warpAffine(seen.maps, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
     column, row, shade, inside = cast(list[Floats], cv2.split(maps))
     coverage = (inside * min(scale_of(to_photo) * 0.7, 60) + 0.5).clip(0, 1)
     return Placement((slice(top, bottom), slice(left, right)), column, row, shade, coverage)
@@ -87,8 +98,12 @@ def _blend(pixels: Pixels, placement: Placement, texture: Pixels, colours: Float
     seen = cv2.remap(texture, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
     paint = cv2.transform(seen, np.vstack([colours, np.zeros(3)]).T / 255)
     lit = cv2.cvtColor(placement.shade * placement.coverage, cv2.COLOR_GRAY2RGB)
-    clear = cv2.cvtColor(1 - seen[..., 3] * placement.coverage / 255, cv2.COLOR_GRAY2RGB)
-    pixels[placement.region] = cv2.convertScaleAbs(pixels[placement.region] * clear + paint * lit)
+    region = pixels[placement.region]
+    added, clear = (
+        cv2.resize(cv2.convertScaleAbs(layer), region.shape[1::-1])
+        for layer in (paint * lit, 255 - seen[..., 3] * placement.coverage)
+    )
+    region[...] = cv2.add(cv2.multiply(region, cv2.cvtColor(clear, cv2.COLOR_GRAY2RGB), scale=1 / 255), added)
 
 
 def _lighting(pixels: Pixels, pose: Pose, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -17,8 +17,9 @@ from sameface.files import cache_folder, replacing
 from sameface.finder import FaceFinder
 from sameface.geometry import CROP_SIDE
 from sameface.images import Photo
-from sameface.observe import Observer, Shot, code_digest, content_digest
+from sameface.observe import Observer, Shot, content_digest
 from sameface.parallel import ordered_map, tracked
+from sameface.remembered import code_digest
 from sameface.train.recipe import Job
 from sameface.types import Covering, Floats, Ints, Pixels
 

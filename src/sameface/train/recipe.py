@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sameface.models.runtime import has_bfloat16
+from sameface.models.on_cpu import has_bfloat16
 from sameface.parallel import Progress, silent
 from sameface.train.settings import SettingsT
 from sameface.types import Ints

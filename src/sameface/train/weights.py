@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from sameface.errors import ModelError
 from sameface.files import replacing, sha256
 from sameface.models.cards import Preprocessing, Weights
-from sameface.models.runtime import OpenVinoNetwork
+from sameface.models.on_cpu import OpenVinoNetwork
 
 
 def read_tensors(path: Path) -> dict[str, Any]:
