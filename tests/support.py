@@ -5,6 +5,8 @@ import functools
 import io
 import os
 import re
+import resource
+import signal
 import struct
 import subprocess
 import sys
@@ -31,6 +33,16 @@ needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the research data set
 def run(*arguments, **options):
     command = [sys.executable, "-m", "sameface", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def full_disk(size):
+    """For `preexec_fn`: no file can grow past `size`."""
+
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    return limit_files
 
 
 def pixels(path):

@@ -1,6 +1,6 @@
 """Damage a valid file of each format at random. The reader gives a result, or an error that names the file."""
 
-import contextlib
+import io
 import pickle
 import tracemalloc
 
@@ -11,15 +11,17 @@ from hypothesis import strategies as st
 from support import write_records
 
 from sameface import Gallery
-from sameface.datasets import dfw, insightface_bin, text
+from sameface.calibration import Calibration
+from sameface.datasets import dfw, insightface_bin
 from sameface.datasets.pair_lists import read_pairs
+from sameface.datasets.published import read_mfr2
 from sameface.datasets.recordio import Records
 from sameface.datasets.score_files import read_scores
 from sameface.datasets.wider import read_wider
 from sameface.errors import SamefaceError
-from sameface.files import replacing
-from sameface.models.cards import BUILTIN, MAX_CARD_BYTES, load_model
-from sameface.train.settings import MAX_CONFIG_BYTES, Settings, load_settings
+from sameface.models.cards import BUILTIN, load_model
+from sameface.models.ensembles import find_ensemble
+from sameface.train.settings import Settings, load_settings
 
 
 def import_gallery(path):
@@ -30,6 +32,11 @@ def import_gallery(path):
 
 def read_records(path):
     return list(Records(path.with_suffix(".rec")).people())
+
+
+def saved_calibration():
+    np.savez(file := io.BytesIO(), format=1, means=np.ones((4, 2)), whitening=np.eye(2), thresholds=np.ones((2, 4, 4)))
+    return file.getvalue()
 
 
 EXPORT = (
@@ -52,6 +59,9 @@ FORMATS = {
         b"file,subject,kind\na.jpg,A,normal\nb.jpg,A,after\n",
     ),
     "card.json": (lambda path: load_model(path.parent).id, (BUILTIN / "yunet" / "card.json").read_bytes()),
+    "ensemble.json": (lambda path: find_ensemble(path.parent).gains(), b'{"fusion":"score","members":{"a":1,"b":2}}'),
+    "calibration.npz": (Calibration.load, saved_calibration()),
+    "mfr2_labels.txt": (lambda path: read_mfr2(path.parent), b"A, 1, no-mask\nA, 2, cloth\nB, 1, no-mask\n"),
     "config.toml": (
         lambda path: load_settings(Settings, path, {}),
         b'steps = 5\nmilestones = [0.5]\nschedule = "linear"\n',
@@ -85,6 +95,7 @@ def sample(request, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "Testing_data_face_name.txt").write_text("A/A.jpg\nB/B.jpg\n")
+    (tmp_path / "pairs.txt").write_text("A 1 2\nA 1 B 1\n")
     write_records(tmp_path / "train.rec", [([3, 3], b""), ([0], b"one"), ([1], b"two")])
     (read, content), path = FORMATS[request.param], tmp_path / request.param
     content = content or path.read_bytes()
@@ -112,34 +123,3 @@ def test_damage_never_crashes_a_reader(sample, edits):
         tracemalloc.stop()
     assert str(path.parent) in message
     assert peak < 20_000_000
-
-
-@pytest.mark.parametrize(
-    ("name", "limit"),
-    [
-        ("pairs.csv", text.MAX_TEXT_BYTES),
-        ("scores.txt", text.MAX_LINE),
-        ("label.txt", text.MAX_TEXT_BYTES),
-        ("export.jsonl", text.MAX_LINE),
-        ("set.bin", insightface_bin.MAX_BIN_BYTES),
-        ("card.json", MAX_CARD_BYTES),
-        ("config.toml", MAX_CONFIG_BYTES),
-    ],
-)
-def test_just_past_each_limit_is_refused_in_little_memory(tmp_path, name, limit):
-    with (tmp_path / name).open("wb") as file:
-        file.truncate(limit + 1)
-    tracemalloc.start()
-    with pytest.raises(SamefaceError, match=f"past .*{limit:,}"):
-        FORMATS[name][0](tmp_path / name)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 20_000_000
-
-
-def test_an_interrupted_write_keeps_the_old_file(tmp_path):
-    (tmp_path / "out").write_text("old")
-    with contextlib.suppress(KeyboardInterrupt), replacing(tmp_path / "out") as scratch:
-        scratch.write_text("half")
-        raise KeyboardInterrupt
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import shutil
 
@@ -8,7 +9,7 @@ from PIL import Image
 from support import COLLINS, HOPPER, headshot, run
 
 from sameface import Verifier
-from sameface.bench import bench
+from sameface.bench import bench, bench_scores
 from sameface.datasets.catalogue import read_protocol
 from sameface.metrics import Roc
 from sameface.observe import Observer, Shot
@@ -100,6 +101,19 @@ def test_all_pairs_in_blocks_equal_the_whole_matrix(people, verifier, tmp_path, 
     assert not (tmp_path / "scores.csv").exists()
 
 
+def test_all_pairs_are_written_in_order_with_their_own_scores(people, verifier, tmp_path, monkeypatch):
+    monkeypatch.setattr("sameface.datasets.protocol.BLOCK", 900)
+    protocol = read_protocol("folder", people)
+    bench(protocol, [verifier], Observer(verifier.finder), tmp_path)
+    written, names = read_csv(tmp_path / "scores.csv"), [sample.name for sample in protocol.samples]
+    assert [(row["a"], row["b"]) for row in written] == list(itertools.combinations(names, 2))
+    central = Verifier(face="center")
+    for row in written[::601]:
+        verdict = central.verify(people / row["a"], people / row["b"])
+        assert float(row["score"]) == pytest.approx(verdict.score, abs=1e-5)
+        assert (row["same"], row["match"]) == (f"{row['a'][:4] == row['b'][:4]:d}", f"{bool(verdict):d}")
+
+
 def test_the_cache_follows_content_and_settings(verifier, tmp_path, monkeypatch):
     monkeypatch.setenv("SAMEFACE_CACHE", str(tmp_path / "cache"))
     crops, crop = [], Observer.crop
@@ -132,3 +146,11 @@ def test_scores_from_another_system_need_no_model(tmp_path, sign):
     [result] = json.loads((tmp_path / "out" / "results.json").read_text())["results"]
     assert (result["metrics"]["eer"], result["metrics"]["auc"]) == (0.25, 15 / 16)
     assert result["at_threshold"] == {"fmr": 0, "fnmr": 0.5}
+
+
+@pytest.mark.parametrize(("content", "kept"), [("a,b,same,condition,score,match\r\n", False), ("my,own\n", True)])
+def test_only_an_earlier_runs_scores_are_cleared(tmp_path, content, kept):
+    for name, text in {"genuine.txt": "0.9", "impostor.txt": "0.1", "scores.csv": content}.items():
+        (tmp_path / name).write_text(text)
+    bench_scores(tmp_path / "genuine.txt", tmp_path / "impostor.txt", tmp_path)
+    assert (tmp_path / "scores.csv").exists() == kept

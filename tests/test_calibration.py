@@ -50,7 +50,7 @@ def test_the_rate_holds_on_unseen_people_of_the_hardest_population(calibration, 
 
 def test_cross_fitting_scores_every_impostor_pair_once():
     faces = sample(1, 23, 0)
-    found = [scores for part in fit._cross_fitted(faces, True) for _, scores in part]
+    found = [scores for _, scores in fit._cross_fitted(faces, True)]
     expected = (faces.raw @ faces.raw.T)[np.triu(faces.person[:, None] != faces.person)]
     assert np.allclose(np.sort(np.concatenate(found)), np.sort(expected), atol=1e-5)
 

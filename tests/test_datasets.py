@@ -296,3 +296,20 @@ def test_real_sets_have_their_published_counts():
         171 * 170 / 2,
     ]
     assert sum(counts(read_bin(DATA / "formats" / "small_lfw.bin"))["all"]) == 10
+
+
+def test_a_row_that_stops_before_its_score_is_an_error_and_not_a_failure(tmp_path):
+    (tmp_path / "scores.csv").write_text("pair,score\nx,0.5\ny,\nExported by hand\n")
+    with pytest.raises(DataError, match="line 4: 1 cells"):
+        read_scores(tmp_path / "scores.csv")
+
+
+def test_a_long_score_file_keeps_its_order_and_line_numbers(tmp_path):
+    scores = np.random.default_rng(0).normal(size=50_000).round(6)
+    lines = list(map(str, scores))
+    lines[20_000] = f"pair 7 {lines[20_000]}"
+    (path := tmp_path / "scores.txt").write_text("\r\n".join(["Run of today", *lines]))
+    assert np.array_equal(read_scores(path), scores)
+    path.write_text("\n".join([*lines[:40_000], "inf", *lines]))
+    with pytest.raises(DataError, match="line 40001: "):
+        read_scores(path)

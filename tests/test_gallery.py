@@ -1,18 +1,17 @@
 """One suite for both databases, then what only a file can suffer."""
 
 import dataclasses
-import resource
 import shutil
-import signal
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 import pytest
-from support import COLLINS, HOPPER, covered, headshot
+from support import COLLINS, HOPPER, covered, full_disk, headshot
 
 from sameface import Gallery, Verifier
 from sameface.embedder import Embedder
@@ -24,6 +23,7 @@ from sameface.errors import (
     SettingError,
     UnknownPersonError,
 )
+from sameface.gallery.store import Store
 from sameface.types import unit
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -84,6 +84,33 @@ def test_search_is_exact_across_blocks(gallery, verifier, stranger, monkeypatch)
         assert gallery.identify(probe).score == pytest.approx(
             max(probe.embedding @ t.embedding for t in templates[:50]), abs=1e-5
         )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_search_is_exact_among_templates_closer_than_its_rounding(tmp_path, verifier, stranger, seed):
+    rng, embedder = np.random.default_rng(seed), verifier.embedder
+    probe = verifier.adopt(stranger(seed))
+    centre = unit(probe.raw + [0.3, 1.5, 3, 9][seed] * stranger(99).raw)
+    raw, covering = unit(centre + 3e-4 * rng.normal(size=(1500, 128))).astype("f"), rng.integers(3, size=1500)
+    with Store(tmp_path / "people.db", create=True).rows(write=True) as rows:
+        rows.add(("one person", code, row) for code, row in zip(covering.tolist(), raw, strict=True))
+    scores = embedder.normalise(raw, covering) @ probe.embedding
+    margins = scores - verifier.rule(comparisons=1500)[0][0, covering]
+    with Gallery(tmp_path / "people.db", verifier) as gallery:
+        found = gallery.identify(probe)
+    assert (found.score, found.match) == (pytest.approx(scores[margins.argmax()], abs=2e-6), margins.max() >= 0)
+
+
+def test_a_second_person_just_over_the_threshold_is_not_missed(tmp_path, verifier, stranger):
+    probe = verifier.adopt(stranger(0))
+    for seed in range(1, 9):
+        other = verifier.adopt(dataclasses.replace(probe, raw=unit(probe.raw + stranger(seed).raw)))
+        for step, name in ((-1e-5, None), (1e-5, "A")):
+            strict = Verifier(verifier.embedder, threshold=float(probe.embedding @ other.embedding) + step)
+            with Gallery(tmp_path / f"{seed}.db", strict) as gallery:
+                gallery.enroll("A", probe, force=True)
+                gallery.enroll("B", other, force=True)
+                assert gallery.identify(probe).name == name
 
 
 def test_enrolment_refuses_another_person_unless_forced(gallery):
@@ -203,13 +230,9 @@ def test_a_kill_loses_no_acknowledged_enrolment(location):
 
 
 def test_a_full_disk_gives_an_error_and_no_damage(tmp_path):
-    def limit_files():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
     path = tmp_path / "people.db"
     result = subprocess.run(
-        [sys.executable, "-c", WRITER, path, HOPPER], capture_output=True, text=True, preexec_fn=limit_files
+        [sys.executable, "-c", WRITER, path, HOPPER], capture_output=True, text=True, preexec_fn=full_disk(100_000)
     )
     assert "GalleryError" in result.stderr
     with Gallery(path) as gallery:
@@ -241,10 +264,23 @@ def test_other_files_are_left_alone(tmp_path):
         assert path.read_bytes() == before
 
 
-def test_a_password_is_never_shown(tmp_path):
+@pytest.mark.parametrize("password", ["hunter2", "a/hunter2", "a@hunter2", "1/hunter2"])
+def test_a_password_is_never_shown(tmp_path, password):
     with pytest.raises(GalleryError) as raised:
-        Gallery(f"postgresql://user:hunter2@/faces?host={tmp_path}")
+        Gallery(f"postgresql://user:{password}@{quote(str(tmp_path), safe='')}/faces?host={tmp_path}")
     assert "hunter2" not in str(raised.value)
+
+
+def test_forget_says_so_when_a_reader_keeps_the_write_ahead_log(tmp_path, verifier, monkeypatch):
+    monkeypatch.setattr("sameface.gallery.sqlite._WAIT_SECONDS", 0.1)
+    with Gallery(tmp_path / "people.db", verifier) as gallery:
+        other = sqlite3.connect(tmp_path / "people.db", isolation_level=None)
+        other.execute("PRAGMA journal_mode = WAL")
+        gallery.enroll("Eileen", COLLINS)
+        other.execute("BEGIN")
+        other.execute("SELECT * FROM sameface_templates").fetchall()
+        with pytest.raises(GalleryError, match="traces may remain"):
+            gallery.forget("Eileen")
 
 
 @pytest.mark.parametrize("name", ["gallery-v1.db", "gallery-v1.jsonl"])

@@ -1,17 +1,18 @@
 """A photo as people really save it gives the clean file's verdict; a bad one names its cause."""
 
+import io
 import struct
 import zlib
 
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from support import COLLINS, HOPPER, covered, encoded, face_in, pixels
 
-from sameface import images
 from sameface.errors import ImageError
 from sameface.folders import find_photos
 from sameface.images import Photo
@@ -94,6 +95,32 @@ def test_damage_to_other_exif_tags_does_no_harm():
     assert np.abs(photo.view()[0].astype(int) - pixels(HOPPER)).mean() < 6
 
 
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
+def test_an_unreadable_exif_block_is_ignored(format):
+    photo = Photo(encoded(pixels(HOPPER), format, exif=b"Exif\0\0not a TIFF header", dpi=(72, 72)))
+    assert np.abs(photo.view()[0].astype(int) - pixels(HOPPER)).mean() < 6
+
+
+def test_a_heic_is_read_from_its_picture_and_never_its_thumbnail():
+    picture = Image.open(HOPPER).resize((1800, 1200))
+    photo = Photo(encoded(picture, "HEIF", thumbnails=[900], enc_params={"preset": "ultrafast"}))
+    assert photo.view(0.1)[0].shape == (1200, 1800, 3)
+
+
+def test_deep_tiffs_show_the_same_picture_or_name_the_cause():
+    def tiff(array, **options):
+        tifffile.imwrite(file := io.BytesIO(), array, **options)
+        return file.getvalue()
+
+    deep = pixels(HOPPER).astype("u2") * 257
+    inverted = Photo(tiff(~deep[..., 1], photometric="miniswhite")).view()[0]
+    assert np.array_equal(inverted[..., 0], pixels(HOPPER)[..., 1])
+    with pytest.raises(ImageError, match="separate planes"):
+        Photo(tiff(deep.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"))
+    with pytest.raises(ImageError, match="ambiguous"):
+        Photo(tiff(deep[..., 1].astype("u4") << 16))
+
+
 def test_large_jpeg_is_decoded_small_but_reports_full_coordinates(verifier):
     photo = Photo(oriented(Image.open(HOPPER).resize((3583, 4201)), 6, "JPEG"))
     assert (photo.width, photo.height) == (3583, 4201)
@@ -146,13 +173,6 @@ def test_bad_input_gives_no_decision_and_its_cause(verifier, photo, cause):
     assert not verdict
     assert verdict.reason.startswith("Second photo")
     assert cause in verdict.reason
-
-
-def test_a_file_past_the_byte_limit_is_not_read(tmp_path):
-    with (tmp_path / "huge.jpg").open("wb") as file:
-        file.truncate(images.MAX_BYTES + 1)
-    with pytest.raises(ImageError, match="past the limit"):
-        Photo(tmp_path / "huge.jpg")
 
 
 @given(

@@ -9,6 +9,7 @@ import threading
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 from support import COLLINS, HOPPER, SHARED, covered, face_in, headshot, needs_data, pixels, run
 
@@ -20,6 +21,7 @@ from sameface.models import runtime
 from sameface.models.cards import BUILTIN, builtin_models, load_model
 from sameface.models.detectors import OnnxDetector
 from sameface.models.graph import load_graph
+from sameface.models.on_cpu import OpenVinoNetwork
 from sameface.models.on_gpu import OnnxRuntimeNetwork
 from sameface.models.recognizer import OnnxRecognizer, probe_crops
 from sameface.models.store import checked
@@ -109,6 +111,7 @@ def hub():
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
             server.paths.append(self.path)
+            server.headers += str(self.headers)
             self.send_response(200 if server.content else 403)
             self.send_header("ETag", f'"{hashlib.sha256(server.content).hexdigest()}"')
             self.send_header("X-Repo-Commit", "a" * 40)
@@ -123,7 +126,7 @@ def hub():
             pass
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.paths, server.content = [], b""
+        server.paths, server.headers, server.content = [], "", b""
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
@@ -134,13 +137,16 @@ def with_hub(hub, folder):
         "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
         "SAMEFACE_MODELS": str(folder),
         "HF_HUB_OFFLINE": "0",
+        "HF_HUB_DISABLE_TELEMETRY": "0",
+        "HF_TOKEN": "hf_private",
     }
 
 
 def test_weights_are_downloaded_once_at_their_pinned_revision(hub, tmp_path):
     hub.content, weights = weights_of("yunet").read_bytes(), load_model("yunet").card.weights
     assert run("models", "download", "yunet", env=with_hub(hub, tmp_path)).returncode == 0
-    assert f"/opencv/face_detection_yunet/resolve/{weights.hub.revision}/{weights.file}" in hub.paths
+    assert set(hub.paths) == {f"/opencv/face_detection_yunet/resolve/{weights.hub.revision}/{weights.file}"}
+    assert not any(private in hub.headers for private in ("hf_private", "torch", "agent/"))
     hub.paths.clear()
     assert "Face 1" in run("detect", COLLINS, env=with_hub(hub, tmp_path)).stdout
     assert hub.paths == []
@@ -161,6 +167,57 @@ def test_a_non_commercial_licence_is_shown_once(tmp_path, monkeypatch):
     monkeypatch.setenv("SAMEFACE_CACHE", str(tmp_path))
     folder = card_folder(tmp_path / "model", "yunet", commercial_use=False, licence="Research only")
     assert ["Research only" in run("detect", COLLINS, "--detector", folder).stderr for _ in range(2)] == [True, False]
+
+
+FIRST_USE = """
+import signal, sys, threading, numpy as np
+from sameface.models.cards import load_model
+from sameface.models.runtime import load_network
+model, gate = load_model("aligner"), threading.Barrier(8)
+network = load_network(model, model.card.weights, (1, 3, 80, 80), "cpu")
+signal.alarm(20)
+sys.setswitchinterval(1e-6)
+for _ in range(8):
+    threading.Thread(target=lambda: (gate.wait(), network(np.zeros((1, 3, 80, 80), "f")))).start()
+"""
+
+
+def test_threads_that_are_first_to_use_the_runtime_do_not_deadlock():
+    # Unguarded, about half of such processes hang.
+    assert all(subprocess.run([sys.executable, "-c", FIRST_USE]).returncode == 0 for _ in range(6))
+
+
+FORK = """
+import os, signal, sys, sameface
+verifier, photo = sameface.Verifier(), sys.argv[1]
+expected = verifier.template(photo).raw.tolist(), len(verifier.detect(photo))
+if os.fork() == 0:
+    signal.alarm(30)
+    sys.exit((verifier.template(photo).raw.tolist(), len(verifier.detect(photo))) != expected)
+sys.exit(os.wait()[1] != 0)
+"""
+
+
+def test_a_forked_process_uses_the_parents_verifier_and_exits():
+    assert subprocess.run([sys.executable, "-c", FORK, COLLINS]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "cause"),
+    [
+        ("float", "y = NonZero(x)", "depends on the picture"),
+        ("uint8", "y = Cast<to = 7>(x)", "float32 or float16"),
+        ("float", "y = Unheard(x)", "does not run"),
+    ],
+)
+def test_a_network_that_would_be_misread_is_refused(tmp_path, kind, body, cause):
+    text = f'<ir_version: 8, opset_import: ["": 17]> g ({kind}[1, 3, 8, 8] x) => (int64[A, B] y) {{ {body} }}'
+    onnx.save(onnx.parser.parse_model(text), path := tmp_path / "model.onnx")
+    with pytest.raises(ModelError, match=cause):
+        OpenVinoNetwork(path, sha256(path), (1, 3, 8, 8), "f32")
+    if "Unheard" in body:
+        with pytest.raises(ModelError, match=cause):
+            OnnxRuntimeNetwork(path, (1, 3, 8, 8), "CPUExecutionProvider", {})
 
 
 SPY = """

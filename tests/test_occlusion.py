@@ -1,7 +1,8 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import COLLINS, HOPPER, covered, face_in, pixels, run
+from support import COLLINS, HOPPER, covered, face_in, headshot, pixels, run
 
 from sameface import geometry
 from sameface.errors import SettingError
@@ -79,3 +80,14 @@ def test_mask_command_uses_a_texture_and_never_replaces_a_photo(tmp_path):
     assert green > 100 > 20 > max(red, blue)
     assert run("mask", tmp_path / "in", "--out", tmp_path / "in").returncode == 2
     assert np.array_equal(pixels(tmp_path / "in" / "deep" / "a.png"), pixels(HOPPER))
+
+
+def test_a_very_large_face_gets_the_covering_that_a_small_one_does():
+    small = headshot(HOPPER, 768)
+    large = cv2.resize(small, None, fx=4, fy=4)
+    landmarks = (geometry.TEMPLATE + 40) * 4
+    expected = cover(small, landmarks, "surgical", np.random.default_rng(0))
+    found = cover(large, landmarks * 4 + 1.5, "surgical", np.random.default_rng(0))
+    changed = np.abs(expected.astype(int) - small).max(axis=2) > 20
+    assert changed.mean() > 0.05
+    assert np.abs(geometry.resize(found, 768, 768).astype(int) - expected)[changed].mean() < 4

@@ -155,6 +155,13 @@ def test_batches_keep_order_and_survive_bad_photos(verifier):
     assert batch.embeddings[0] @ batch.embeddings[2] == pytest.approx(verifier.verify(COLLINS, HOPPER).score, abs=1e-5)
 
 
+def test_a_long_batch_gives_each_photo_its_own_answer(verifier):
+    photos = [COLLINS, "missing.jpg", HOPPER] * 30 + [pixels(HOPPER), COLLINS]
+    batch, expected = verifier.embed(iter(photos)), verifier.embed([COLLINS, HOPPER]).embeddings
+    assert list(batch.failures) == list(range(1, 90, 3))
+    assert np.array_equal(batch.embeddings, expected[[0, 1] * 30 + [1, 0]])
+
+
 def test_threads_get_the_answers_of_one(verifier):
     photos = [COLLINS, HOPPER, covered(COLLINS), np.rot90(pixels(HOPPER))]
     expected = [verifier.template(photo).embedding for photo in photos]

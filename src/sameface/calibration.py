@@ -15,7 +15,7 @@ from sameface.types import COVERINGS, Floats, Ints, unit
 FORMAT = 1
 # The false-match rates at which thresholds are measured: four to a decade, from 1e-1 to 1e-8.
 RATES = 10.0 ** -np.linspace(1, 8, 29)
-_MAX_BYTES = 200_000_000
+MAX_BYTES = 200_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +69,8 @@ class Calibration:
     def load(cls, path: Path) -> Self:
         try:
             with zipfile.ZipFile(path) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > _MAX_BYTES:
-                    raise ValueError(f"it is past the limit of {_MAX_BYTES:,} bytes")
+                if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+                    raise ValueError(f"it is past the limit of {MAX_BYTES:,} bytes")
             with np.load(path) as file:
                 if file["format"] != FORMAT:
                     raise ValueError("it is from a newer sameface")
@@ -81,6 +81,6 @@ class Calibration:
                 raise ValueError("its arrays do not fit together")
             if not all(np.isfinite(array).all() for array in (means, whitening, thresholds)):
                 raise ValueError("it holds non-finite values")
-        except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+        except Exception as error:  # zipfile and NumPy raise many types on a damaged file
             raise ModelError(f"{path} is not a usable calibration: {error}.") from error
         return cls(Normaliser(means, whitening), thresholds)

@@ -1,6 +1,7 @@
 """The statistics: means, whitening, and thresholds that hold for every population at once."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ MIN_PEOPLE = 15
 DECIDABLE = [covering.code for covering in COVERINGS if covering != Covering.BOTH]
 COVERING_PAIRS = list(itertools.combinations_with_replacement(DECIDABLE, 2))
 _FOLDS = 4
+_STEPS = 2**17  # Scores are rounded up to this many to the unit, so that any number of pairs takes little memory.
 # Cross-fitting shows the normaliser half of a population's people, which overstates a small population's rate.
 _SMALL_POPULATION_SLACK = 1.25
 _MAX_FACES = 6000  # of one population and covering; 18 million pairs
@@ -62,16 +64,14 @@ def fit_calibration(faces: Faces, *, identity: bool = False) -> Calibration:
         raise DataError(
             f"The data is too small: {people} people are left to calibrate on, and {MIN_PEOPLE} are needed."
         )
-    scores: dict[tuple[int, int, int], list[Floats]] = {}
-    for part in _cross_fitted(faces, identity):
-        for key, found in part:
-            scores.setdefault(key, []).append(found)
+    tallies: dict[tuple[int, int, int], Tally] = defaultdict(lambda: Tally.of(np.zeros(0, np.float32)))
+    for key, scores in _cross_fitted(faces, identity):
+        tallies[key] = tallies[key].extended(np.ceil(scores * _STEPS) / _STEPS)
     curves: dict[tuple[int, int], list[Floats]] = {pair: [] for pair in COVERING_PAIRS}
     largest = np.bincount(faces.population[np.unique(faces.person, return_index=True)[1]]).argmax()
-    for (population, first, second), parts in scores.items():
+    for (population, first, second), tally in tallies.items():
         pairs = evidence(faces.where(faces.population == population), first, second)
         rates = RATES[RATES * pairs >= MIN_FALSE_MATCHES] * (1 if population == largest else _SMALL_POPULATION_SLACK)
-        tally = Tally.of(np.concatenate(parts))
         curves[first, second].append(np.array([threshold_at(tally, rate) for rate in rates]))
     strictest = {pair: _strictest(found) for pair, found in curves.items()}
     supported = min(map(len, strictest.values()))
@@ -114,7 +114,7 @@ def capped(faces: Faces) -> Faces:
     return faces.where(np.sort(np.concatenate([group[:0], *kept])))
 
 
-def _cross_fitted(faces: Faces, identity: bool) -> Iterator[list[tuple[tuple[int, int, int], Floats]]]:
+def _cross_fitted(faces: Faces, identity: bool) -> Iterator[tuple[tuple[int, int, int], Floats]]:
     """Every impostor pair once, under a normaliser that saw neither person: its own people look too distinct."""
     fold = np.unique(faces.person, return_inverse=True)[1] % _FOLDS
     for one, other in itertools.combinations(range(_FOLDS), 2):
@@ -124,11 +124,9 @@ def _cross_fitted(faces: Faces, identity: bool) -> Iterator[list[tuple[tuple[int
         in_one = np.isin(np.arange(faces.person.max() + 1), faces.person[fold == one])
         # Pairs within a fold are scored in the round that joins it to the next fold.
         own = np.where(in_one, other == one + 1, (one, other) == (0, _FOLDS - 1))
-        found = []
         for key, a, b, distinct in covering_pairs(part):
             wanted = (in_one[a.person][:, None] != in_one[b.person]) | own[a.person][:, None]
-            found.append((key, (a.raw @ b.raw.T)[distinct & wanted & (a.person[:, None] != b.person)]))
-        yield found
+            yield key, (a.raw @ b.raw.T)[distinct & wanted & (a.person[:, None] != b.person)]
 
 
 def _strictest(curves: list[Floats]) -> Floats:

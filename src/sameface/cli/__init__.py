@@ -1,5 +1,7 @@
 """The `sameface` command. Each command imports what it needs itself, so that `--help` is instant."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -46,6 +48,9 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Idle BLAS threads spin, which steals time from inference.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Loading libraries and long lists makes many objects and little garbage, and none needs collecting at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except Exception as error:

@@ -14,7 +14,7 @@ _KINDS = ("normal", "validation", "disguised", "impersonator", "bridal", "before
 _SURGERY = {"before", "after"}
 # The first four are the official matrix's codes 1 to 4.
 _LABELS = ("validation", "disguised", "impersonator", "cross-subject", "surgery", "surgery cross-subject", "other")
-_MAX_MATRIX_SIDE = 20_000
+MAX_MATRIX_SIDE = 20_000
 
 
 def read_dfw_validation(root: Path) -> Protocol:
@@ -83,8 +83,8 @@ def _pairs_by_kind(samples: Sequence[Sample], kinds: Sequence[str]) -> AllPairs:
 
 
 def _read_matrix(path: Path, side: int) -> Pairs:
-    if not 0 < side <= _MAX_MATRIX_SIDE:
-        raise DataError(f"{path} needs a name list of 1 to {_MAX_MATRIX_SIDE:,} photos, but it has {side:,}.")
+    if not 0 < side <= MAX_MATRIX_SIDE:
+        raise DataError(f"{path} needs a name list within the limit of {MAX_MATRIX_SIDE:,} photos, not {side:,}.")
     columns, found = [], []
     for row, (number, line) in enumerate(numbered_lines(path)):
         try:

@@ -11,7 +11,7 @@ from sameface.datasets.protocol import Protocol, Row, listed
 from sameface.errors import DataError
 
 MAX_BIN_BYTES = 2_000_000_000
-_MAX_OPERATIONS = 20_000_000
+MAX_OPERATIONS = 2_000_000  # The published sets take under 300,000.
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _LITERALS = frozenset(
     "BINSTRING SHORT_BINSTRING BINBYTES SHORT_BINBYTES BINBYTES8 BYTEARRAY8 BINUNICODE SHORT_BINUNICODE "
@@ -92,8 +92,8 @@ def _interpret(data: bytes) -> Any:
         return taken
 
     for count, (opcode, argument, _) in enumerate(pickletools.genops(data)):
-        if count > _MAX_OPERATIONS:
-            raise ValueError(f"it is past the limit of {_MAX_OPERATIONS:,} pickle operations")
+        if count >= MAX_OPERATIONS:
+            raise ValueError(f"it is past the limit of {MAX_OPERATIONS:,} pickle operations")
         match opcode.name:
             case "PROTO" | "FRAME" | "STOP" | "READONLY_BUFFER":
                 pass

@@ -1,6 +1,7 @@
 """Sets of people: one folder a person, and the ROF, RMFRD, CFP and DFW variations on that."""
 
 import hashlib
+import os
 import re
 import unicodedata
 from collections.abc import Callable
@@ -26,11 +27,14 @@ class Sample:
     covering: Covering | None = None  # as the data set labels it
     imitates: str | None = None  # an impersonator is a person of their own
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # Far quicker than hashing the source, and as distinct.
+
 
 def subfolders(root: Path) -> list[Path]:
     if not root.is_dir():
         raise DataError(f"{root} is not a folder.")
-    return sorted(path for path in root.iterdir() if path.is_dir() and not is_clutter(path.name))
+    return [root / name for name in sorted(e.name for e in os.scandir(root) if e.is_dir() and not is_clutter(e.name))]
 
 
 def clean_name(name: str) -> str:
@@ -103,11 +107,11 @@ def _layout_of(root: Path) -> Callable[[Path], list[Sample]] | None:
 
 
 def _people_in(folder: Path, root: Path, covering: Covering | None) -> list[Sample]:
-    return [
-        Sample(path, path.relative_to(root).as_posix(), _person(person, covering), covering)
-        for person in subfolders(folder)
-        for path in find_photos([person])
-    ]
+    samples, depth = [], len(root.parts)
+    for own in subfolders(folder):
+        person = _person(own, covering)
+        samples += [Sample(path, "/".join(path.parts[depth:]), person, covering) for path in find_photos([own])]
+    return samples
 
 
 def _person(folder: Path, covering: Covering | None) -> str:

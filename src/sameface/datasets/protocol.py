@@ -1,6 +1,7 @@
 """A benchmark as data: photos, which pairs to compare, and which pairs are reported together."""
 
 import dataclasses
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -103,6 +104,7 @@ class Row(NamedTuple):
     b: Sample
     same: bool
     label: str = ""
+    line: int = 0
 
 
 def codes(names: Iterable[object]) -> Ints:
@@ -116,14 +118,18 @@ def pair_label(first: Covering, second: Covering) -> str:
     return "-".join(_LETTERS[covering] for covering in sorted((first, second), key=COVERINGS.index))
 
 
-def listed(name: str, rows: Sequence[Row], origin: object) -> Protocol:
-    if not rows:
+def listed(name: str, rows: Iterable[Row], origin: object) -> Protocol:
+    """Rows are taken as they come, so that a pair costs a few bytes however long the list."""
+    numbers: dict[Sample, int] = {}
+    label_numbers: dict[str, int] = {}
+    columns = array("i")
+    for a, b, same, label, _ in rows:
+        first, second = numbers.setdefault(a, len(numbers)), numbers.setdefault(b, len(numbers))
+        columns.extend((first, second, same, label_numbers.setdefault(label, len(label_numbers))))
+    if not columns:
         raise DataError(f"{origin} lists no pairs.")
-    both = [sample for row in rows for sample in (row.a, row.b)]
-    index = codes(both)
-    samples = list(dict.fromkeys(both))
-    labels = list(dict.fromkeys(row.label for row in rows))
-    pairs = Pairs(index[::2], index[1::2], np.array([row.same for row in rows]), codes(row.label for row in rows))
+    samples, labels, table = list(numbers), list(label_numbers), np.frombuffer(columns, np.intc).reshape(-1, 4).T
+    pairs = Pairs(table[0], table[1], table[2].astype(bool), table[3])
     if not all(sample.person for sample in samples):
         samples = _with_people(samples, pairs)
     conditions: dict[str, tuple[str, ...]] = {label: (label,) for label in labels if label}

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sameface.datasets.pair_lists import NumberedRows, checked, photo_index, read_pairs
+from sameface.datasets.pair_lists import checked, photo_index, read_pairs
 from sameface.datasets.people import Sample
 from sameface.datasets.protocol import AllPairs, Pairs, Protocol, Row, all_pairs
 from sameface.datasets.text import numbered_lines, relative_path
 from sameface.errors import DataError
 from sameface.types import Covering
+
+MAX_MAT_BYTES = 20_000_000
 
 
 def read_lfw(root: Path) -> Protocol:
@@ -23,14 +25,14 @@ def read_lfw(root: Path) -> Protocol:
 def read_cfp_fp(root: Path) -> Protocol:
     folder = root / "Protocol"
     frontal, profile = (_cfp_photos(folder / f"Pair_list_{pose}.txt") for pose in "FP")
-    rows: NumberedRows = []
+    rows = []
     for fold in sorted((folder / "Split" / "FP").glob("[0-9]*")):
         for name, same in (("same.txt", True), ("diff.txt", False)):
             for number, line in numbered_lines(fold / name):
                 first, _, second = (part.strip() for part in line.partition(","))
                 if first not in frontal or second not in profile:
                     raise DataError.at(fold / name, number, f"{line[:80]!r} is not a frontal and a profile index.")
-                rows.append((number, Row(frontal[first], profile[second], same)))
+                rows.append(Row(frontal[first], profile[second], same, line=number))
     return checked("cfp-fp", folder / "Split" / "FP", rows)
 
 
@@ -49,6 +51,8 @@ def read_agedb_30(root: Path) -> Protocol:
 
     path, find = root / "04_FINAL_protocol_30_years.mat", photo_index(root / "03_Protocol_Images")
     try:
+        if path.stat().st_size > MAX_MAT_BYTES:
+            raise DataError(f"{path} is past the limit of {MAX_MAT_BYTES:,} bytes.")
         folds = [np.asarray(fold) for fold in loadmat(str(path), variable_names=["splits"])["splits"].ravel()]
         names = [[_first_text(cell) for cell in pair] for fold in folds for pair in _unwrapped(fold).T]
         pairs = [[find(name, name.split("_")[0]) for name in (a, b)] for a, b in names]
@@ -57,7 +61,7 @@ def read_agedb_30(root: Path) -> Protocol:
     except Exception as error:  # scipy raises many types on a damaged file
         raise DataError(f"{path} is missing or is not AgeDB's protocol ({error}).") from error
     return checked(
-        "agedb-30", path, [(number, Row(a, b, a.person == b.person)) for number, (a, b) in enumerate(pairs, 1)]
+        "agedb-30", path, [Row(a, b, a.person == b.person, line=number) for number, (a, b) in enumerate(pairs, 1)]
     )
 
 

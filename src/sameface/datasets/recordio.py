@@ -72,8 +72,10 @@ class Records:
             magic, word = struct.unpack_from("<4sI", self._data, offset)
             flag, length = word >> 29, word & (2**29 - 1)
             end = offset + 8 + length
-            if magic != _MAGIC or end > min(len(self._data), start + MAX_BYTES):
+            if magic != _MAGIC or end > len(self._data):
                 raise ValueError("its frame is wrong or cut short")
+            if end > start + MAX_BYTES:
+                raise ValueError(f"it is past the limit of {MAX_BYTES:,} bytes")
             yield self._data[offset + 8 : end]
             if flag in (_WHOLE, _LAST):
                 return

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sameface.datasets.text import numbered_lines, table
+from sameface.datasets.text import chunks, table, tidied
 from sameface.errors import DataError
 from sameface.types import Floats
 
@@ -28,36 +28,35 @@ def score_files_in(folder: Path) -> tuple[Path, Path]:
 def read_scores(path: Path) -> Floats:
     """NaN, -inf and an empty cell under `score` mark a failure."""
     scores = array("d")
-    for number, text in _fields(path):
-        try:
-            score = float(text)
-        except ValueError:
-            score = _as_written(path, number, text)
-        if score == math.inf:
-            raise DataError.at(path, number, "a score cannot be infinite.")
-        scores.append(score)
-    if not scores:
-        raise DataError(f"{path} holds no scores. Put one on each line, or name their column 'score'.")
-    values = np.frombuffer(scores)
-    return np.where(np.isnan(values), -np.inf, values)
-
-
-def _fields(path: Path) -> Iterator[tuple[int, str]]:
-    """The text of each score."""
     if (rows := table(path, ["score"])) is not None:
         for number, (score, first) in rows:
             _refuse_summary(path, number, first)
-            yield number, score or "nan"
-        return
-    started = False
-    for number, line in numbered_lines(path):
-        if started and line[-1].isdigit() and line.lstrip("-").replace(".", "", 1).isdigit():
-            yield number, line
-            continue
+            scores.append(_score(path, number, score or "nan"))
+    else:
+        for number, chunk in chunks(path):
+            scores += _bare_numbers(chunk) or array("d", _last_fields(path, tidied(chunk, number), bool(scores)))
+    if not scores:
+        raise DataError(f"{path} holds no scores. Put one on each line, or name their column 'score'.")
+    values = np.frombuffer(scores)
+    values[np.isnan(values)] = -np.inf
+    return values
+
+
+def _bare_numbers(chunk: list[str]) -> "array[float] | None":
+    """The usual case, ten times as quickly."""
+    try:
+        scores = array("d", map(float, chunk))
+    except ValueError:
+        return None
+    return None if np.isposinf(scores).any() else scores
+
+
+def _last_fields(path: Path, lines: Iterator[tuple[int, str]], started: bool) -> Iterator[float]:
+    for number, line in lines:
         if not (text := line.strip(",; \t")) or text.startswith("#"):
             continue
-        field = re.split(r"[;\s]+", text)[-1].strip('"')
-        if not re.fullmatch(r"[-+−]?\d+,\d+([eE][-+]?\d+)?", field):  # noqa: RUF001
+        field = "".join(text.replace(";", " ").split()[-1:]).strip('"')
+        if "," in field and not re.fullmatch(r"[-+−]?\d+,\d+([eE][-+]?\d+)?", field):  # noqa: RUF001
             field = field.rpartition(",")[2].strip('"')
         if not started and number <= _TITLE_LINES and re.search(r"[^\W\d]", text):
             if not re.search(r"\d|^nan$|inf$|^#|^n/a$", field.lower()):
@@ -68,7 +67,17 @@ def _fields(path: Path) -> Iterator[tuple[int, str]]:
                 )
         _refuse_summary(path, number, text)
         started = True
-        yield number, field
+        yield _score(path, number, field)
+
+
+def _score(path: Path, number: int, text: str) -> float:
+    try:
+        score = float(text)
+    except ValueError:
+        score = _as_written(path, number, text)
+    if score == math.inf:
+        raise DataError.at(path, number, "a score cannot be infinite.")
+    return score
 
 
 def _refuse_summary(path: Path, number: int, text: str) -> None:

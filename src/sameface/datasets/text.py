@@ -2,7 +2,7 @@
 
 import csv
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sameface.errors import DataError
@@ -10,26 +10,41 @@ from sameface.errors import DataError
 MAX_TEXT_BYTES = 2_000_000_000
 MAX_LINE = 1_000_000
 _HEADER_WITHIN = 50
+_CHUNK = 65_536
 
 
-def lines(path: Path) -> Iterator[str]:
+def chunks(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Runs of lines without their ends, each with the number of its first line."""
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise DataError(f"{path} is past the limit of {MAX_TEXT_BYTES:,} bytes.")
         with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
-                if len(line) > MAX_LINE or "\0" in line:
-                    raise DataError.at(path, number, f"not UTF-8 text, or a line past {MAX_LINE:,} characters.")
-                yield line
+            number = 1
+            while text := file.read(_CHUNK) + file.readline(MAX_LINE + 1):
+                chunk = text.removesuffix("\n").split("\n")
+                if len(chunk[-1]) > MAX_LINE:
+                    raise DataError.at(path, number + len(chunk) - 1, f"past the limit of {MAX_LINE:,} characters.")
+                if "\0" in text:
+                    raise DataError.at(path, number + text.count("\n", 0, text.index("\0")), "not UTF-8 text.")
+                yield number, chunk
+                number += len(chunk)
     except UnicodeDecodeError as error:
         raise DataError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8').") from error
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+def lines(path: Path) -> Iterator[str]:
+    return itertools.chain.from_iterable(chunk for _, chunk in chunks(path))
+
+
+def tidied(run: Iterable[str], first: int) -> Iterator[tuple[int, str]]:
     """Stripped lines with their numbers, without the blank ones."""
-    return ((number, text) for number, line in enumerate(lines(path), 1) if (text := line.strip().strip("\ufeff")))
+    return ((number, text) for number, line in enumerate(run, first) if (text := line.strip().strip("\ufeff")))
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    return tidied(lines(path), 1)
 
 
 def table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[tuple[int, list[str]]] | None:
@@ -39,7 +54,7 @@ def table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> 
         for delimiter in ";,\t|":
             header = [cell.strip(" \"'\n\ufeff\xa0").lower() for cell in line.split(delimiter)]
             if set(required) <= set(header):
-                return _rows(path, skipped, delimiter, [*required, *optional])
+                return _rows(path, skipped, delimiter, required, optional)
     return None
 
 
@@ -47,18 +62,24 @@ def relative_path(folder: Path, text: str) -> Path:
     return folder / text.replace("\\", "/")
 
 
-def _rows(path: Path, skipped: int, delimiter: str, names: list[str]) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(itertools.islice(lines(path), skipped, None), delimiter=delimiter, skipinitialspace=True)
+def _rows(
+    path: Path, skipped: int, delimiter: str, required: Sequence[str], optional: Sequence[str]
+) -> Iterator[tuple[int, list[str]]]:
+    ended = map("{}\n".format, itertools.islice(lines(path), skipped, None))
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True)
     try:
         header = [cell.strip().strip("'\ufeff").lower() for cell in next(reader)]
-        if repeated := [name for name in names if header.count(name) > 1]:
-            raise DataError.at(path, skipped + 1, f"the column {repeated[0]!r} appears twice.")
+        if unclear := [name for name in (*required, *optional) if header.count(name) not in (1, name in required)]:
+            raise DataError.at(path, skipped + 1, f"the column {unclear[0]!r} appears twice, or is badly quoted.")
+        width, needed = len(header), max(map(header.index, required)) + 1
+        wanted = [*(header.index(name) if name in header else width for name in (*required, *optional)), 0]
         for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            if any(cells[len(header) :]):
-                raise DataError.at(path, skipped + reader.line_num, f"more cells than the header's {len(header)}.")
-            if any(cells) and [cell.lower() for cell in cells] != header:
-                row = dict(zip(header, cells, strict=False))
-                yield skipped + reader.line_num, [*(row.get(name, "") for name in names), cells[0]]
+            cells, number = list(map(str.strip, raw)), skipped + reader.line_num
+            if not any(cells) or (cells[0].lower() == header[0] and list(map(str.lower, cells)) == header):
+                continue
+            if len(cells) < needed or any(cells[width:]):
+                raise DataError.at(path, number, f"{len(cells)} cells, where the header has {width}.")
+            cells += [""] * (width + 1 - len(cells))
+            yield number, [cells[column] for column in wanted]
     except csv.Error as error:
         raise DataError.at(path, skipped + reader.line_num, f"{error}.") from error

@@ -16,20 +16,21 @@ def resample(genuine: ScoreStream, impostor: ScoreStream, person: Ints) -> dict[
     `person` gives the owner of each photo that the streams' pairs refer to. A round that loses
     every genuine or every impostor pair is NaN.
     """
-    sides = []
+    people, sides = int(person.max()) + 1, []
     for stream in (genuine, impostor):
         pairs, weights = stream.representatives()
         first, second = person[pairs["a"]], person[pairs["b"]]
-        sides.append((np.ascontiguousarray(pairs["score"]), weights, first, second, first == second))
-    people = int(person.max()) + 1
+        # A person's own pairs count once for each copy, so their partner is an extra person who is always drawn once.
+        partner = np.where(first == second, people, second)
+        sides.append((np.ascontiguousarray(pairs["score"]), weights, first.astype(np.intp), partner.astype(np.intp)))
     rng = np.random.default_rng(0)
     rounds: dict[str, Floats] = {}
     for number in range(ROUNDS):
-        copies = np.bincount(rng.integers(people, size=people), minlength=people)
+        copies = np.append(np.bincount(rng.integers(people, size=people), minlength=people), 1.0)
         tallies = []
-        for scores, weights, first, second, alone in sides:
-            drawn = weights * copies[first] * np.where(alone, 1, copies[second])
-            present = np.flatnonzero(drawn)
+        for scores, weights, first, partner in sides:
+            drawn = weights * copies[first] * copies[partner]
+            present = np.flatnonzero(drawn > 0)
             tallies.append(Tally.weighted(scores[present], drawn[present]))
         if all(tally.total > 0 for tally in tallies):
             for name, value in Roc(*tallies).metrics().items():

@@ -32,12 +32,13 @@ class Tally:
 
     def below(self, threshold: Any, *, or_equal: bool = False) -> Any:
         """The weight of scores under each threshold."""
-        exact = np.asarray(threshold)
-        # Searching with a wider type would copy every value.
-        narrow = exact.astype(self.values.dtype)
-        past_equals = (narrow < exact) | ((narrow == exact) & or_equal)
-        left, right = (self.values.searchsorted(narrow, side) for side in ("left", "right"))
-        return self.cumulative[np.where(past_equals, right, left)]
+        exact, dtype = np.asarray(threshold), self.values.dtype
+        if exact.dtype != dtype:
+            # Searching with a wider type would copy every value, so step to the neighbour that counts the same.
+            near = exact.astype(dtype)
+            beside = np.nextafter(near, -np.inf if or_equal else np.inf)
+            exact = np.where(near > exact if or_equal else near < exact, beside, near)
+        return self.cumulative[self.values.searchsorted(exact, "right" if or_equal else "left")]
 
     def extended(self, scores: Floats) -> "Tally":
         """With these scores too, and equal values stored once."""

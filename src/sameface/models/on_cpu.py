@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sameface.errors import ModelError
 from sameface.files import cache_folder, replacing
 from sameface.parallel import cpu_count
@@ -34,30 +36,43 @@ class OpenVinoNetwork:
 
     def __init__(self, path: Path, digest: str, shape: tuple[int, ...], precision: str) -> None:
         self._load = functools.partial(_load, path, digest, shape, precision)
-        # OpenVINO's threads do not survive a fork, so each process needs its own model and idle requests.
-        self._by_process: dict[int, tuple[Any, queue.SimpleQueue[Any]]] = {}
+        # OpenVINO's threads do not survive a fork, so each process needs its own copy.
+        self._by_process: dict[int, _Requests] = {}
         self._own()
         _networks.add(self)
 
     def __call__(self, batch: Floats) -> list[Floats]:
-        compiled, idle = self._own()
+        return self._own()(batch)
+
+    def _own(self) -> "_Requests":
+        if (process := os.getpid()) not in self._by_process:
+            with _loading:
+                if process not in self._by_process:
+                    requests = _Requests(self._load())
+                    # OpenVINO's bindings can deadlock when two threads are the first to use them.
+                    requests(np.zeros(1, np.float32))
+                    self._by_process[process] = requests
+        return self._by_process[process]
+
+
+class _Requests:
+    """A compiled model, with as many requests as have ever run at once."""
+
+    def __init__(self, compiled: Any) -> None:
+        self._compiled = compiled
+        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def __call__(self, batch: Floats) -> list[Floats]:
         try:
-            request, source, outputs = idle.get_nowait()
+            request, source, outputs = self._idle.get_nowait()
         except queue.Empty:
-            request = compiled.create_infer_request()
+            request = self._compiled.create_infer_request()
             source, outputs = request.get_input_tensor(0).data, [tensor.data for tensor in request.output_tensors]
         source[...] = batch
         request.infer(share_outputs=True)
         results = [output.copy() for output in outputs]
-        idle.put((request, source, outputs))
+        self._idle.put((request, source, outputs))
         return results
-
-    def _own(self) -> tuple[Any, queue.SimpleQueue[Any]]:
-        if (process := os.getpid()) not in self._by_process:
-            with _loading:
-                if process not in self._by_process:
-                    self._by_process[process] = self._load(), queue.SimpleQueue()
-        return self._by_process[process]
 
 
 def _abandon_inherited() -> None:

@@ -69,9 +69,9 @@ class Trainer:
 
     def train_step(self, batch: Batch) -> dict[str, torch.Tensor]:
         torch.manual_seed(hash((self.settings.seed, self.step, rank())) % 2**63)
-        errors = [next(iter(figures.values())) for figures in self.history]
-        for group in self._optimizer.param_groups:
-            group["lr"] = rate_at(self.settings, self.step, errors)
+        errors = (next(iter(figures.values())) for figures in self.history)
+        [group] = self._optimizer.param_groups
+        group["lr"] = rate_at(self.settings, self.step, errors)
         self.recipe.network.train()
         with self._precision:
             losses = self.recipe.losses(self._network, batch, self.step)

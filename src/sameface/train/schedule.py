@@ -1,7 +1,7 @@
 """Optimisers, and the learning rate as a pure function of the step and past validations."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import torch
 from torch import nn
@@ -16,18 +16,21 @@ def make_optimizer(settings: Settings, parameters: list[nn.Parameter]) -> torch.
     return torch.optim.SGD(parameters, rate, 0.9, weight_decay=decay, nesterov=settings.optimizer == "nesterov")
 
 
-def rate_at(settings: Settings, step: int, errors: Sequence[float]) -> float:
+def rate_at(settings: Settings, step: int, errors: Iterable[float]) -> float:
     done = step / settings.steps
-    factor = {
-        "cosine": (1 + math.cos(math.pi * done)) / 2,
-        "linear": 1 - done,
-        "milestones": 0.1 ** sum(done >= milestone for milestone in settings.milestones),
-        "plateau": 0.1 ** _plateaus(errors),
-    }[settings.schedule]
+    match settings.schedule:
+        case "cosine":
+            factor = (1 + math.cos(math.pi * done)) / 2
+        case "linear":
+            factor = 1 - done
+        case "milestones":
+            factor = 0.1 ** sum(done >= milestone for milestone in settings.milestones)
+        case "plateau":
+            factor = 0.1 ** _plateaus(errors)
     return settings.learning_rate * factor * min(1, (step + 1) / max(settings.warmup * settings.steps, 1))
 
 
-def _plateaus(errors: Sequence[float]) -> int:
+def _plateaus(errors: Iterable[float]) -> int:
     """How many times two validations in a row brought no new best."""
     best, waited, count = math.inf, 0, 0
     for error in errors:
