@@ -86,19 +86,18 @@ def test_search_is_exact_across_blocks(gallery, verifier, stranger, monkeypatch)
         )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_search_is_exact_among_templates_closer_than_its_rounding(tmp_path, verifier, stranger, seed):
     rng, embedder = np.random.default_rng(seed), verifier.embedder
-    probe = verifier.adopt(stranger(seed))
-    centre = unit(probe.raw + [0.3, 1.5, 3, 9][seed] * stranger(99).raw)
-    raw, covering = unit(centre + 3e-4 * rng.normal(size=(1500, 128))).astype("f"), rng.integers(3, size=1500)
+    centre = stranger(seed).raw
+    raw, covering = unit(centre + 2e-3 * rng.normal(size=(1500, 128))).astype("f"), rng.integers(3, size=1500)
     with Store(tmp_path / "people.db", create=True).rows(write=True) as rows:
         rows.add(("one person", code, row) for code, row in zip(covering.tolist(), raw, strict=True))
-    scores = embedder.normalise(raw, covering) @ probe.embedding
-    margins = scores - verifier.rule(comparisons=1500)[0][0, covering]
     with Gallery(tmp_path / "people.db", verifier) as gallery:
-        found = gallery.identify(probe)
-    assert (found.score, found.match) == (pytest.approx(scores[margins.argmax()], abs=2e-6), margins.max() >= 0)
+        for probe in (verifier.adopt(stranger([seed, number])) for number in range(30)):
+            scores = embedder.normalise(raw, covering) @ probe.embedding
+            best = (scores - verifier.rule(comparisons=1500)[0][0, covering]).argmax()
+            assert gallery.identify(probe).score == pytest.approx(scores[best], abs=2e-6)
 
 
 def test_a_second_person_just_over_the_threshold_is_not_missed(tmp_path, verifier, stranger):

@@ -13,6 +13,7 @@ from torch.nn import functional
 from sameface import geometry
 from sameface.datasets.people import is_held_out
 from sameface.errors import DataError, ImageError
+from sameface.geometry import CROP_SIDE
 from sameface.models.cards import CARD_FILE, Card, Weights, save_record
 from sameface.occlusion import cover
 from sameface.train import augment
@@ -121,7 +122,7 @@ class RecognitionRecipe(Recipe[RecognitionT], ABC):
         """Each person's mean embedding. Random centres would wreck a pretrained network in its first steps."""
         self.backbone.eval()
         with torch.no_grad():
-            width = self.backbone(self.inputs(torch.zeros(1, 112, 112, 3))).shape[1]
+            width = self.backbone(self.inputs(torch.zeros(1, CROP_SIDE, CROP_SIDE, 3))).shape[1]
             means = 0.01 * torch.randn(self.labels.max() + 1, width)
             if not self.pretrained:
                 return means

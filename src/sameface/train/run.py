@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from sameface.errors import ModelError, SettingError
+from sameface.geometry import CROP_SIDE
 from sameface.models.cards import CARD_FILE, Card, Channels, save_record
 from sameface.parallel import cpu_count
 from sameface.train.backbones import load_backbone
@@ -67,7 +68,7 @@ def export(checkpoint: Path, out: Path, channels: Channels) -> None:
         export_retinaface(load_retinaface(checkpoint), channels, out)
         return
     backbone, licence = load_backbone(str(checkpoint))
-    weights = export_onnx(backbone, torch.rand(1, 3, 112, 112) * 2 - 1, out / "model.onnx")
+    weights = export_onnx(backbone, torch.rand(1, 3, CROP_SIDE, CROP_SIDE) * 2 - 1, out / "model.onnx")
     card = Card(
         name=out.resolve().name,
         kind="recognizer",

@@ -3,6 +3,7 @@
 With `loss = "arcface"` this is Hsu et al.'s MaskInvArcface, and with "elasticface" ElasticFace-Arc-Aug.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -17,6 +18,12 @@ from sameface.train.losses.pairs import marginal_loss
 from sameface.train.recipe import Batch, Job
 from sameface.train.recognition import RecognitionRecipe, RecognitionSettings
 from sameface.train.settings import Share
+
+_COSINE_MARGINS: dict[str, Callable[..., Tensor]] = {
+    "arcface": margins.arcface,
+    "cosface": margins.cosface,
+    "elasticface": margins.elasticface,
+}
 
 
 class ArcFaceSettings(RecognitionSettings, frozen=True):
@@ -36,9 +43,9 @@ class ArcFaceRecipe(RecognitionRecipe[ArcFaceSettings]):
 
     def losses(self, network: nn.Module, batch: Batch, step: int) -> dict[str, Tensor]:
         name, features = self.settings.loss, network(self.inputs(batch["covered"])).float()
-        if name in ("arcface", "cosface", "elasticface"):
+        if name in _COSINE_MARGINS:
             margin = partial(
-                getattr(margins, name), **({} if self.settings.margin is None else {"m": self.settings.margin})
+                _COSINE_MARGINS[name], **({} if self.settings.margin is None else {"m": self.settings.margin})
             )
             return {name: self.classify(features, batch, margin).loss}
         # The other three keep the feature's length as their scale.

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sameface.geometry import CROP_SIDE
 from sameface.train.losses.margins import arcface
 from sameface.train.losses.masked import contrastive_loss
 from sameface.train.networks.backbone import Backbone, conv_norm
@@ -38,7 +39,7 @@ class FocusFaceRecipe(RecognitionRecipe[FocusFaceSettings]):
     def __init__(self, settings: FocusFaceSettings, job: Job) -> None:
         super().__init__(settings, job)
         self.add_head(self.class_means())
-        _, channels, side, _ = self.backbone.describe(self.inputs(torch.zeros(1, 112, 112, 3)))[1].shape
+        _, channels, side, _ = self.backbone.describe(self.inputs(torch.zeros(1, CROP_SIDE, CROP_SIDE, 3)))[1].shape
         self.network = _TwoHeads(self.backbone, channels, side)
         self._bare = self.bare_photos()
 

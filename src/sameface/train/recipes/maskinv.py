@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from sameface.errors import SettingError
+from sameface.geometry import CROP_SIDE
 from sameface.parallel import tracked
 from sameface.train.backbones import load_backbone
 from sameface.train.losses.margins import elasticface
@@ -33,7 +34,9 @@ class MaskInvRecipe(RecognitionRecipe[MaskInvSettings]):
         teacher = load_backbone(settings.teacher or job.init or "sface").backbone
         self._teacher = teacher.eval().requires_grad_(False).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         means = self.class_means()
-        if (width := self._teach(torch.zeros(1, 112, 112, 3, device=self.device)).shape[1]) != means.shape[1]:
+        if (width := self._teach(torch.zeros(1, CROP_SIDE, CROP_SIDE, 3, device=self.device)).shape[1]) != means.shape[
+            1
+        ]:
             raise SettingError(
                 f"The teacher gives {width} values and the student {means.shape[1]}. Set another teacher."
             )
