@@ -47,7 +47,7 @@ def one_photo(verifier, server, path):
     for feature, (call, message, words, theirs) in features.items():
         if path.suffix != ".jpg" and feature != "embed":
             continue
-        call()
+        seconds(call, 3)
         times = (
             seconds(call, REPEATS),
             min(unavoidable(call, parallel=parallel) for parallel in (False, True))

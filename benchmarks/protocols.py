@@ -14,9 +14,11 @@ from floor import LIBRARIES, loading, unavoidable
 from pyeer.eer_info import get_eer_stats
 
 from sameface import Verifier
+from sameface.calibrate.run import observe_people
+from sameface.datasets.people import read_sets
 from sameface.folders import find_photos
 from sameface.metrics import Roc
-from sameface.observe import Shot, content_digest
+from sameface.observe import Observer, Shot, content_digest
 
 OUT = TEMP / "out"
 
@@ -47,6 +49,11 @@ def unit_costs(lfw):
     )
 
 
+def faces_to_calibrate_on(folder):
+    verifier, sets = Verifier(), list(read_sets(folder).values())
+    return len(observe_people(sets, verifier.embedder, Observer(verifier.finder), 0.25)[0].raw)
+
+
 def main():
     options = arguments(__doc__, cache=None, only="")
     os.environ["SAMEFACE_CACHE"] = options.cache or str(TEMP / "cache")
@@ -67,12 +74,21 @@ def main():
         uncached = (f"{first:.1f}", f"{floor + photos * embedding:.1f}") if fresh else ("", "")
         row(name, f"{photos:,}", f"{pairs:,}", *uncached, f"{elapsed:.1f}", f"{floor:.1f}", f"{megabytes:.0f}")
 
-    header("`sameface calibrate`", "First run, s", "Floor, s", "Cached, s", "Peak MB")
-    populations = {"103 people": [options.data / "rof"], "LFW's 4,281 people": [options.data / "lfw"]}
-    for name, folders in populations.items() if options.only in "calibrate" else ():
-        words = "calibrate", *folders, "--out", TEMP / "calibrated"
-        first, (elapsed, megabytes) = command(*words, "--no-cache")[0], min(command(*words) for _ in range(2))
-        row(name, f"{first:.1f}", "", f"{elapsed:.1f}", f"{megabytes:.0f}")
+    header("`sameface calibrate`", "Faces", "First run, s", "Floor, s", "Cached, s", "Peak MB")
+    populations = [options.data / "rmfrd", options.data / "lfw"] if options.only in "calibrate" else []
+    for folder in populations:
+        os.environ["SAMEFACE_CACHE"] = str(TEMP / "calibration-cache")
+        words = "calibrate", folder, "--out", TEMP / "calibrated"
+        (first, _), (elapsed, megabytes) = command(*words), command(*words)
+        faces = faces_to_calibrate_on(folder)
+        row(
+            folder.name,
+            f"{faces:,}",
+            f"{first:.1f}",
+            f"{start + faces * embedding:.1f}",
+            f"{elapsed:.1f}",
+            f"{megabytes:.0f}",
+        )
 
     if not options.only:
         rng = np.random.default_rng(0)

@@ -45,6 +45,10 @@ def full_disk(size):
     return limit_files
 
 
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def pixels(path):
     return np.asarray(Image.open(path).convert("RGB"))
 

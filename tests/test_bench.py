@@ -2,6 +2,7 @@ import csv
 import itertools
 import json
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -154,3 +155,9 @@ def test_only_an_earlier_runs_scores_are_cleared(tmp_path, content, kept):
         (tmp_path / name).write_text(text)
     bench_scores(tmp_path / "genuine.txt", tmp_path / "impostor.txt", tmp_path)
     assert (tmp_path / "scores.csv").exists() == kept
+
+
+def test_a_shortage_of_memory_is_not_remembered_as_a_bad_photo(verifier, monkeypatch):
+    monkeypatch.setattr(Image, "open", mock.Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError):
+        Observer(verifier.finder).observe([Shot(b"any photo")], [verifier.embedder])

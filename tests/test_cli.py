@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from support import COLLINS, HOPPER, covered, pixels, run
+from support import COLLINS, HOPPER, ROOT, covered, files_in, pixels, run
 
 
 @pytest.fixture(scope="module")
@@ -99,3 +99,28 @@ def test_help_loads_nothing_heavy():
     )
     assert "verify" in result.stdout
     assert not any(f" {module}\n" in result.stderr for module in ("numpy", "cv2", "rich.console"))
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("enroll a.jpg a.jpg --gallery new.db", "is a path"),
+        ("enroll ./people a.jpg --gallery new.db", "is a path"),
+        ("embed a.jpg --out other.db", ".npz"),
+        ("gallery export other.db --gallery people.db", "not a gallery export"),
+        ("gallery export a.jpg --gallery people.db", "not a gallery export"),
+        ("gallery import other.db --gallery people.db", "not a gallery export"),
+        ("enroll Eileen a.jpg --gallery password=secret", "postgresql://"),
+        ("bench scores people --fmr 1e-3 --out report", "do not apply"),
+        ("detect other.db", "other.db: "),
+        ("mask a.jpg --texture other.db --out masked", "other.db: "),
+    ],
+)
+def test_a_slip_is_refused_and_changes_nothing(tmp_path, words, cause):
+    (tmp_path / "people").mkdir()
+    shutil.copy(COLLINS, tmp_path / "a.jpg")
+    for name in ("people.db", "other.db"):
+        shutil.copy(ROOT / "tests" / "fixtures" / "gallery-v1.db", tmp_path / name)
+    before = files_in(tmp_path)
+    result = run(*words.split(), cwd=tmp_path)
+    assert (result.returncode, cause in result.stderr, files_in(tmp_path) == before) == (2, True, True), result.stderr

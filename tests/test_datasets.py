@@ -11,7 +11,7 @@ from sameface.datasets.catalogue import read_protocol
 from sameface.datasets.insightface_bin import read_bin
 from sameface.datasets.pair_lists import read_pairs
 from sameface.datasets.people import read_sets
-from sameface.datasets.protocol import with_masks
+from sameface.datasets.protocol import Pairs, Protocol, with_masks
 from sameface.datasets.recordio import Records
 from sameface.datasets.score_files import read_scores
 from sameface.datasets.wider import read_wider
@@ -244,6 +244,9 @@ def test_rof_joins_a_persons_folders(tmp_path):
         "Run;\nx;0,5\n;\ny;-0,25\nz;nan",
         "score,probe\n0.5,x\n-0.25,y\n,z\n",
         "x,0.5\ny,-0.25\nz,nan\n",
+        'score\n0.5\n \n-0.25\n""\n',
+        "probe,similarity\nx,0.5,\ny,-0.25,\nz,nan,\n",
+        "Ann Lee\t0.5\nBo\t-0.25\nCy\tnan\n",
     ],
 )
 def test_score_files(tmp_path, text):
@@ -253,7 +256,18 @@ def test_score_files(tmp_path, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["0.5\noops\n", "0.5\n12,500\n", "0.5\ninf\n", "0.5\nTotal,0.5\n", "id,score\nx,#DIV/0!\n", "\nScores 2026\n0.5\n"],
+    [
+        "0.5\noops\n",
+        "0.5\n12,500\n",
+        "0.5\ninf\n",
+        "0.5\nTotal,0.5\n",
+        "id,score\nx,#DIV/0!\n",
+        "\nScores 2026\n0.5\n",
+        "similarity,id\n0.5,7\n",
+        "score label\n0.5 1\n",
+        "1;2;0.5\n3;4;\n",
+        "1\t2\t0.5\n3\t4\t\n",
+    ],
 )
 def test_ambiguous_scores_name_their_line(tmp_path, text):
     (tmp_path / "scores.txt").write_text(text)
@@ -313,3 +327,23 @@ def test_a_long_score_file_keeps_its_order_and_line_numbers(tmp_path):
     path.write_text("\n".join([*lines[:40_000], "inf", *lines]))
     with pytest.raises(DataError, match="line 40001: "):
         read_scores(path)
+
+
+def test_labels_are_not_taken_for_scores(tmp_path):
+    (tmp_path / "scores.csv").write_text("0.61,1\n0.12,0\n")
+    with pytest.raises(DataError, match="like labels"):
+        read_scores(tmp_path / "scores.csv")
+
+
+def test_a_pipe_is_refused_rather_than_read_in_part(tmp_path):
+    os.mkfifo(tmp_path / "scores")
+    with pytest.raises(DataError, match="pipe"):
+        read_scores(tmp_path / "scores")
+
+
+def test_masking_keeps_conditions_that_pool_several_labels_apart():
+    pairs = Pairs(*np.array([[0, 0], [1, 1], [1, 0], [0, 1]]))
+    conditions = {"impersonation": ("x", "y"), "obfuscation": ("y", "z"), "overall": ("x", "y", "z")}
+    masked = with_masks(Protocol("dfw", [], [pairs], "xyz", conditions)).conditions
+    assert len(masked) == 9
+    assert (masked["obfuscation U-M"], masked["M-M"]) == (("y U-M", "z U-M"), ("x M-M", "y M-M", "z M-M"))

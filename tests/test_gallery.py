@@ -291,3 +291,15 @@ def test_files_of_the_first_release_still_open(tmp_path, verifier, name):
             gallery.import_(FIXTURES / name)
         assert gallery.people() == {"Eileen Collins": 2, "Grace Hopper": 1}
         assert gallery.identify(covered(HOPPER)).name == "Grace Hopper"
+
+
+def test_a_running_search_notices_a_restored_backup(tmp_path, verifier, stranger):
+    with Gallery(tmp_path / "backup.db", verifier) as backup:
+        for seed in range(3):
+            backup.enroll(f"early {seed}", stranger(seed))
+    with Gallery(tmp_path / "people.db", verifier) as gallery:
+        for seed in range(3, 6):
+            gallery.enroll(f"late {seed}", stranger(seed))
+        assert gallery.identify(stranger(3)).name == "late 3"
+        sqlite3.connect(tmp_path / "backup.db").backup(sqlite3.connect(tmp_path / "people.db"))
+        assert [gallery.identify(stranger(seed)).name for seed in range(4)] == ["early 0", "early 1", "early 2", None]

@@ -7,14 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from support import COLLINS, ROOT, full_disk, run
+from support import COLLINS, ROOT, files_in, full_disk, run
 
-from sameface.errors import ModelError
+from sameface.errors import ModelError, OutputError
+from sameface.files import write_text
 from sameface.models.cards import load_model
-
-
-def files_in(folder):
-    return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize(
@@ -30,11 +27,12 @@ def files_in(folder):
 def test_a_full_disk_keeps_the_earlier_file(tmp_path, words):
     shutil.copy(ROOT / "tests" / "fixtures" / "gallery-v1.db", tmp_path / "people.db")
     (out := tmp_path / "out").mkdir()
-    earlier = dict.fromkeys(("old.npz", "collins.jpg"), b"earlier")
+    earlier = dict.fromkeys(("old.npz", "collins.jpg"), b'"sameface_gallery"')
     for name, content in earlier.items():
         (out / name).write_bytes(content)
     result = run(*words, cwd=out, preexec_fn=full_disk(1000))
     assert (result.returncode, "File too large" in result.stderr, "Traceback" in result.stderr) == (2, True, False)
+    assert any(f"{name} cannot be written" in result.stderr for name in earlier)
     assert files_in(out) == earlier
 
 
@@ -56,7 +54,7 @@ def test_a_full_disk_leaves_no_calibrated_model(tmp_path, people):
 
 @pytest.mark.parametrize("words", [["embed"], ["bench", "folder"], ["calibrate"]], ids=lambda words: words[0])
 def test_ctrl_c_leaves_nothing(tmp_path, people, words):
-    program = [sys.executable, "-m", "sameface", *words, people, "--out", tmp_path / "out" / "result"]
+    program = [sys.executable, "-m", "sameface", *words, people, "--out", tmp_path / "out" / "result.npz"]
     environment = os.environ | {"SAMEFACE_CACHE": str(tmp_path / "cache")}
     with subprocess.Popen(
         program,
@@ -69,3 +67,28 @@ def test_ctrl_c_leaves_nothing(tmp_path, people, words):
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert (process.returncode, files_in(tmp_path / "out")) == (130, {})
+
+
+@pytest.mark.parametrize("words", [["verify", COLLINS, COLLINS, "--json"], ["models"]], ids=lambda words: words[0])
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_cannot_be_delivered_is_never_a_verdict(words, unbuffered):
+    reader, writer = os.pipe()
+    os.close(reader)
+    program, environment = [sys.executable, "-m", "sameface", *words], os.environ | {"PYTHONUNBUFFERED": unbuffered}
+    result = subprocess.run(program, stdout=writer, stderr=subprocess.PIPE, text=True, env=environment)
+    os.close(writer)
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
+
+
+def test_the_exit_status_alone_is_enough():
+    assert run("verify", COLLINS, COLLINS, preexec_fn=lambda: os.closerange(1, 3)).returncode == 0
+
+
+def test_an_output_follows_a_link_and_never_replaces_a_pipe(tmp_path):
+    (tmp_path / "link").symlink_to("real")
+    write_text(tmp_path / "link", "new")
+    assert ((tmp_path / "link").is_symlink(), (tmp_path / "real").read_text()) == (True, "new")
+    os.mkfifo(tmp_path / "pipe")
+    for place in (tmp_path / "pipe", tmp_path, tmp_path / "real" / "below"):
+        with pytest.raises(OutputError, match=f"{place.name} cannot be written"):
+            write_text(place, "new")

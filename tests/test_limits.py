@@ -47,7 +47,7 @@ def assert_refused(limit, read, path):
 
 def sparse(path, size, start=b""):
     with path.open("wb") as file:
-        file.write(start)
+        file.write(b'{"sameface_gallery"' if path.suffix == ".jsonl" else start)
         file.truncate(size)
     return path
 

@@ -50,9 +50,21 @@ def test_bad_input_is_explained(client):
     assert "supports" in client.post("/verify", files={"a": EILEEN, "b": GRACE}, data={"fmr": "1e-9"}).json()["detail"]
 
 
-@pytest.mark.parametrize("fields", [{"fmr": "0.5"}, {"fmr": "nan"}, {"fmr": "often"}, {"crops": "perhaps"}])
+@pytest.mark.parametrize(
+    "fields", [{"fmr": "0.5"}, {"fmr": "nan"}, {"fmr": "often"}, {"crops": "perhaps"}, {"FMR": "1e-5"}]
+)
 def test_fields_outside_the_description_are_refused(client, fields):
     assert client.post("/verify", files={"a": EILEEN, "b": GRACE}, data=fields).status_code == 422
+
+
+def test_a_rate_in_the_query_is_not_silently_ignored(client):
+    answer = client.post("/verify?fmr=1e-5", files={"a": EILEEN, "b": GRACE})
+    assert (answer.status_code, "form fields" in answer.json()["detail"]) == (422, True)
+
+
+def test_a_port_in_use_is_an_ordinary_error(client):
+    result = run("serve", "--port", client.base_url.port)
+    assert (result.returncode, "could not start" in result.stderr) == (2, True)
 
 
 def test_a_path_is_never_opened(client):

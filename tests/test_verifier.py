@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import skimage.data
+from PIL import Image
 from skimage.transform import SimilarityTransform
 from support import COLLINS, HOPPER, covered, face_in, headshot, pixels
 
@@ -180,3 +181,18 @@ def test_similarity_fit_agrees_with_scikit_image(seed):
 def test_shrinking_a_large_face_does_not_alias():
     stripes = np.tile(np.array([0, 0, 255, 255], "u1"), (1200, 300))[..., None].repeat(3, axis=2)
     assert geometry.warp(stripes, geometry.similarity(0.101, -2 - 2j)).std() < 25
+
+
+def test_one_photo_is_not_mistaken_for_many_or_for_a_template(verifier):
+    for photo in (COLLINS, str(COLLINS), COLLINS.read_bytes(), pixels(COLLINS), Image.open(COLLINS)):
+        with pytest.raises(SettingError, match="in a list"):
+            verifier.embed(photo)
+    assert verifier.embed(np.stack([pixels(COLLINS)] * 2)).indices == [0, 1]
+    with pytest.raises(SettingError, match="use `verify`"):
+        verifier.compare(COLLINS, COLLINS)
+
+
+def test_a_photo_embeds_the_same_alone_as_in_a_batch():
+    verifier = Verifier()
+    batch = verifier.embed([COLLINS, HOPPER] * 3).embeddings
+    assert np.array_equal([verifier.template(photo).embedding for photo in [COLLINS, HOPPER] * 3], batch)

@@ -27,6 +27,10 @@ class DataError(SamefaceError):
         return cls(f"{path}, line {line}: {problem}")
 
 
+class OutputError(SamefaceError, OSError):
+    """A file cannot be written: free some space, or choose another place."""
+
+
 class SettingError(SamefaceError, ValueError):
     """An option has a value that cannot be honoured: choose another."""
 

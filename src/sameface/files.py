@@ -4,10 +4,12 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
+
+from sameface.errors import OutputError
 
 
 def cache_folder(name: str) -> Path:
@@ -22,18 +24,26 @@ def sha256(path: Path) -> str:
 
 @contextmanager
 def replacing(path: Path, *, private: bool = False, durable: bool = True) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    """Yield a scratch path that takes the place of `path`, or of what it links to, only if the block finishes."""
+    target = Path(os.path.realpath(path))
+    scratch = target.parent / f".{uuid.uuid4().hex}{path.suffix}"
     try:
+        if path.exists() and not path.is_file():
+            raise OSError("it is a folder, a pipe or a device")
+        target.parent.mkdir(parents=True, exist_ok=True)
         scratch.touch(0o600 if private else 0o666)
         yield scratch
         if durable:
             with scratch.open("r+b") as file:
                 os.fsync(file.fileno())
-        scratch.replace(path)
+        scratch.replace(target)
+    except OutputError:
+        raise
+    except OSError as error:
+        raise OutputError(f"{path} cannot be written: {error.strerror or error}.") from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -41,6 +41,10 @@ class FaceFinder:
             )
         return faces[0]
 
+    def crop(self, photo: Photo, choice: FaceChoice) -> tuple[Face, Pixels]:
+        face = self.one(photo, choice)
+        return face, aligned_crop(photo, face)
+
     def every(self, photo: Photo) -> list[Face]:
         """All faces, largest first."""
         return Search(self._detector, self._aligner, photo, "largest").every_face()

@@ -7,7 +7,7 @@ import os
 import stat
 import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -70,6 +70,13 @@ class Photo:
             return self._pixels, self._scale
 
 
+def is_one_photo(value: object) -> bool:
+    """As against a collection of them. Text, bytes and a picture's rows can be iterated too."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind not in "UO" and value.ndim < 4 and (value.ndim < 3 or value.shape[2] <= 4)
+    return isinstance(value, str | bytes | bytearray | memoryview) or not isinstance(value, Iterable)
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         status = path.stat()
@@ -93,7 +100,7 @@ def data_url(content: bytes, media_type: str) -> str:
 
 
 def read_rgba(path: Path) -> Pixels:
-    with _opened(read_bytes(path)) as image:
+    with naming(path), _opened(read_bytes(path)) as image:
         return np.asarray(image.convert("RGBA"))
 
 
@@ -103,6 +110,15 @@ def save_image(pixels: Pixels, path: Path) -> None:
         raise ImageError(f"{path} cannot be written: give it an extension such as .jpg or .png.")
     with replacing(path, durable=False) as scratch:
         Image.fromarray(pixels).save(scratch, quality=95, compress_level=1)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """For a photo's error that is shown alone, and not beside the photo's name."""
+    try:
+        yield
+    except ImageError as error:
+        raise ImageError(f"{path}: {error}") from error
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 from sameface.embedder import Embedder, Member
 from sameface.errors import PhotoError
 from sameface.files import cache_folder
-from sameface.finder import FaceFinder, aligned_crop
+from sameface.finder import FaceFinder
 from sameface.images import Photo, read_bytes
 from sameface.models.on_cpu import has_bfloat16
 from sameface.occlusion import cover, seeded
@@ -72,9 +72,7 @@ class Observer:
         return Photo(cover(pixels, face.landmarks * scale, shot.kind, seeded(self.seed, encoded)))
 
     def crop(self, shot: Shot) -> tuple[Face, Pixels]:
-        photo = self.photo(shot)
-        face = self.finder.one(photo, "center")
-        return face, aligned_crop(photo, face)
+        return self.finder.crop(self.photo(shot), "center")
 
     def observe(self, shots: Sequence[Shot], embedders: Sequence[Embedder]) -> Observations:
         members = {member.id: member for embedder in embedders for member in embedder.members}
@@ -106,6 +104,8 @@ class Observer:
         try:
             face, crop = self.crop(task.shot)
         except PhotoError as error:
+            if isinstance(error.__cause__, MemoryError):  # The machine's failure is not remembered as the photo's.
+                raise MemoryError from error
             return task, {"face": json.dumps([0, str(error), None]).encode()}, None
         return task, {"face": json.dumps([face.covering.code, None, find_flaw(face, crop)]).encode()}, crop
 

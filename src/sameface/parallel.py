@@ -1,9 +1,11 @@
 """Threads sized to the CPU that this process may really use."""
 
 import functools
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
 
 import loky
@@ -12,6 +14,7 @@ Item = TypeVar("Item")
 Middle = TypeVar("Middle")
 Result = TypeVar("Result")
 _GROUP = 8
+_on_single_photos: set[int] = set()
 
 # Called with a stage's name, the steps done and the steps in all.
 Progress: TypeAlias = Callable[[str, int, int], None]
@@ -30,6 +33,21 @@ def cpu_count() -> int:
 def worker_count() -> int:
     """More threads than cores, so that a core has work while one thread waits for the interpreter."""
     return cpu_count() + min(cpu_count(), 4)
+
+
+@contextmanager
+def single_photo() -> Iterator[None]:
+    """Marks work that somebody is waiting for, as against one photo of a batch."""
+    _on_single_photos.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        _on_single_photos.discard(threading.get_ident())
+
+
+def is_alone() -> bool:
+    """Whether this thread has the only single photo, so that the other cores are probably idle."""
+    return _on_single_photos == {threading.get_ident()}
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

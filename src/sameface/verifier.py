@@ -12,14 +12,14 @@ import numpy as np
 
 from sameface.embedder import Embedder
 from sameface.errors import ModelMismatchError, PhotoError, SettingError
-from sameface.finder import FaceFinder, aligned_crop
-from sameface.images import Photo, Source
+from sameface.finder import FaceFinder
+from sameface.images import Photo, Source, is_one_photo
 from sameface.models.aligner import Aligner
 from sameface.models.cards import load_model
 from sameface.models.detectors import Detector
 from sameface.models.ensembles import find_ensemble
 from sameface.models.store import fetch
-from sameface.parallel import Item, Result, staged_map
+from sameface.parallel import Item, Result, single_photo, staged_map
 from sameface.quality import find_flaw
 from sameface.types import COVERINGS, Covering, Face, FaceChoice, Floats, Pixels, Template, Verdict
 
@@ -75,6 +75,8 @@ class Verifier:
         return self.compare(*self.templates([a, b]), fmr=fmr)
 
     def compare(self, a: Template | PhotoError, b: Template | PhotoError, *, fmr: float | None = None) -> Verdict:
+        if not all(isinstance(side, Template | PhotoError) for side in (a, b)):
+            raise SettingError("`compare` takes two templates. For photos, use `verify`.")
         faces = tuple(side.face if isinstance(side, Template) else None for side in (a, b))
         problems = [
             f"{name} photo: {problem}"
@@ -95,7 +97,8 @@ class Verifier:
 
     def template(self, photo: Source) -> Template:
         """Raises `PhotoError` when the photo cannot be read or has no single face."""
-        return self._embed(self._crop(photo))
+        with single_photo():
+            return self._embed(self._crop(photo))
 
     def adopt(self, template: Template) -> Template:
         """The template under this verifier's calibration, which may not be the one that made it."""
@@ -107,7 +110,7 @@ class Verifier:
 
     def templates(self, photos: Iterable[Source]) -> Iterator[Template | PhotoError]:
         """In order, on all cores, in constant memory. A bad photo yields its error."""
-        if isinstance(photos, str | bytes):
+        if is_one_photo(photos):
             raise SettingError("Expected several photos. Put a single one in a list.")
         crop, embed = partial(_attempt, self._crop), partial(_attempt, self._embed)
         return staged_map(crop, embed, photos, lambda photo: isinstance(photo, str | os.PathLike))
@@ -155,9 +158,7 @@ class Verifier:
             )
 
     def _crop(self, photo: Source) -> tuple[Face, Pixels]:
-        photo = Photo.of(photo)
-        face = self.finder.one(photo, self.face)
-        return face, aligned_crop(photo, face)
+        return self.finder.crop(Photo.of(photo), self.face)
 
     def _embed(self, found: tuple[Face, Pixels]) -> Template:
         face, crop = found

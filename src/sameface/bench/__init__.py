@@ -1,5 +1,6 @@
 """Running a protocol and reporting it."""
 
-from sameface.bench.run import bench, bench_scores
+from sameface.bench.from_scores import bench_scores
+from sameface.bench.run import bench
 
 __all__ = ["bench", "bench_scores"]

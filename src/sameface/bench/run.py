@@ -6,31 +6,23 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sameface import __version__
-from sameface.bench import tables
+from sameface.bench.outputs import clear_results, settings_digest, write_results
 from sameface.bench.pictures import Pictures, hardest_pairs, person_matrix
-from sameface.bench.report import write_report
-from sameface.bench.results import Result, differences
-from sameface.bench.score_csv import score_file, score_files_of_a_run
-from sameface.bench.scoring import Evidence, Scorer
-from sameface.datasets.protocol import BLOCK, Pairs, Protocol
-from sameface.datasets.score_files import read_scores
-from sameface.files import sha256, write_text
+from sameface.bench.results import Result
+from sameface.bench.score_csv import score_file
+from sameface.bench.scoring import Scorer
+from sameface.datasets.protocol import Pairs, Protocol
 from sameface.observe import Observations, Observer, Shot
 from sameface.parallel import tracked
-from sameface.types import Ints
 from sameface.verifier import Verifier
 
 log = logging.getLogger("sameface")
 MAX_CSV_PAIRS = 1_000_000
-_RESAMPLED_GROUPS = 60_000
-_REPORTS = ("results.json", "results.md", "results.tex", "report.html")
 
 
 def bench(
@@ -50,7 +42,7 @@ def bench(
     scorers = {
         name: Scorer(protocol, seen, verifier) for name, verifier in zip(_names(verifiers), verifiers, strict=True)
     }
-    _clear(out)
+    clear_results(out)
     pairs_digest = _score(protocol, list(scorers.values()), out, all_scores)
     person = protocol.person
     work = [(name, scorer, condition) for name, scorer in scorers.items() for condition in protocol.conditions]
@@ -69,52 +61,14 @@ def bench(
     summary = {
         "settings": settings,
         "models": [_describe(name, verifier) for name, verifier in zip(scorers, verifiers, strict=True)],
-        "hashes": {"settings": _digest(settings), "pairs": pairs_digest, "photos": seen.digest},
+        "hashes": {"settings": settings_digest(settings), "pairs": pairs_digest, "photos": seen.digest},
         "photos": _photo_counts(protocol, seen),
     }
     first = next(iter(scorers.values()))
     if first.undecidable:
         log.warning("Every pair is marked as a non-match in scores.csv: %s", first.undecidable)
     hardest = hardest_pairs(results[: len(protocol.conditions)], protocol, shots, observer if faces else None)
-    return _write(out, summary, results, Pictures(hardest, person_matrix(protocol, first)))
-
-
-def bench_scores(
-    genuine: Path, impostor: Path, out: Path, threshold: float | None = None, *, distances: bool = False
-) -> dict[str, Any]:
-    """The same results from another system's scores. Their people are unknown, so intervals resample pairs."""
-    evidence, sign = Evidence(), -1 if distances else 1
-    for stream, path, errors in (
-        (evidence.genuine, genuine, "false_non_matches"),
-        (evidence.impostor, impostor, "false_matches"),
-    ):
-        scores = read_scores(path)
-        scores = np.where(np.isinf(scores), -np.inf, sign * scores)
-        evidence.counts["failed"] += int(np.isinf(scores).sum())
-        if threshold is not None:
-            evidence.counts[errors] = int(((scores >= sign * threshold) == (stream is evidence.impostor)).sum())
-        for start in range(0, len(scores), BLOCK):
-            stream.add(scores[start : start + BLOCK], partial(_own_groups, 2 * start + (stream is evidence.impostor)))
-    result = Result.of("scores", "all", evidence, np.arange(_RESAMPLED_GROUPS), decides=threshold is not None)
-    if result.metrics["auc"] < 0.5:
-        log.warning("Impostors outscore genuine pairs. Check the order of the files, or pass --distances.")
-    settings = {"protocol": "scores", "threshold": threshold, "distances": distances}
-    hashes = {"settings": _digest(settings), "genuine": sha256(genuine), "impostor": sha256(impostor)}
-    _clear(out, [genuine, impostor])
-    return _write(out, {"settings": settings, "hashes": hashes}, [result], Pictures([], None))
-
-
-def _own_groups(first: int, positions: Ints) -> tuple[Ints, Ints]:
-    """Each pair is its own person, up to as many as a resample can afford. The two files' people alternate."""
-    group = (first + 2 * positions) % _RESAMPLED_GROUPS
-    return group, group
-
-
-def _clear(out: Path, inputs: Sequence[Path] = ()) -> None:
-    """So that an interrupted run never leaves its files among an earlier run's."""
-    for stale in (*(out / name for name in _REPORTS), *score_files_of_a_run(out)):
-        if stale.exists() and not any(map(stale.samefile, inputs)):
-            stale.unlink()
+    return write_results(out, summary, results, Pictures(hardest, person_matrix(protocol, first)))
 
 
 def _names(verifiers: Sequence[Verifier]) -> list[str]:
@@ -164,23 +118,3 @@ def _photo_counts(protocol: Protocol, seen: Observations) -> dict[str, Any]:
         "refused": dict(Counter(flaw.partition(":")[0].partition(".")[0] for flaw in seen.flaws if flaw)),
         "covering_correct": int(right) / len(labelled) if labelled else None,
     }
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def _write(out: Path, summary: dict[str, Any], results: list[Result], pictures: Pictures) -> dict[str, Any]:
-    summary = {
-        "format": 1,
-        "sameface": __version__,
-        **summary,
-        "results": [result.to_dict() for result in results],
-        "differences": differences(results),
-    }
-    shown = tables.build(summary)
-    write_text(out / "results.md", tables.markdown(shown))
-    write_text(out / "results.tex", tables.latex(shown))
-    write_report(out / "report.html", summary, shown, results, pictures)
-    write_text(out / "results.json", json.dumps(summary, indent=2) + "\n")  # last, so it marks a finished run
-    return summary

@@ -10,7 +10,7 @@ import typer
 from sameface import __version__
 from sameface.cli import gallery, measure, models, photos, serve, training
 from sameface.cli.options import with_groups
-from sameface.cli.output import NO_DECISION, explain, show_warnings
+from sameface.cli.output import NO_DECISION, explain, prepare_streams, show_warnings
 
 app = typer.Typer(
     help="Tell whether two photos show the same person, masked or not.",
@@ -44,16 +44,29 @@ def _options(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    prepare_streams()
     # Idle BLAS threads spin, which steals time from inference.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Loading libraries and long lists makes many objects and little garbage, and none needs collecting at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        app()
+        _run()
     except Exception as error:
         # Python's own exit status for a crash is 1, which here means a non-match.
-        explain(error, as_json="--json" in sys.argv)
+        try:
+            explain(error, as_json="--json" in sys.argv)
+            sys.stdout.flush()
+        except OSError:
+            os._exit(NO_DECISION)  # An orderly exit would try to write again.
         sys.exit(NO_DECISION)
+
+
+def _run() -> None:
+    try:
+        app()
+    except SystemExit as ending:
+        if isinstance(ending.__context__, BrokenPipeError):  # Typer and Rich exit with 1 for it.
+            raise ending.__context__ from None
+        sys.stdout.flush()
+        raise

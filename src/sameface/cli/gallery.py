@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -46,9 +47,11 @@ def enroll(
 
 def _photos_by_person(name: str, photos: list[Path] | None) -> dict[str, list[Path]]:
     from sameface.datasets.people import read_folder
-    from sameface.folders import find_photos
+    from sameface.folders import SUFFIXES, find_photos
 
     if photos:
+        if os.path.exists(name) and (Path(name).name != name or Path(name).suffix.lower() in SUFFIXES):
+            raise SettingError(f"{name} is a path. Give the person's name first, or one folder of people alone.")
         return {name: list(find_photos(photos))}
     if not Path(name).is_dir():
         raise DataError(f"Give photos of {name!r}, or a folder of people in place of the name.")

@@ -43,6 +43,8 @@ def bench(
     from sameface.occlusion import split_kinds
 
     if protocol == "scores":
+        if model or masked or fmr is not None or labels or images:
+            raise SettingError("--model, --masked, --fmr, --labels and --images do not apply to finished scores.")
         files = (path, impostor) if impostor else score_files_in(path)
         _print_results(benchmarks.bench_scores(*files, out, threshold, distances=distances), out)
         return

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 import sys
 import traceback
@@ -20,6 +21,14 @@ if TYPE_CHECKING:
 MATCH, NON_MATCH, NO_DECISION = 0, 1, 2
 _EXTRA_OF = dict.fromkeys(("torch", "tensorboard", "onnxscript"), "train")
 _EXTRA_OF |= dict.fromkeys(("fastapi", "starlette", "pydantic", "uvicorn", "prometheus_client"), "service")
+
+
+def prepare_streams() -> None:
+    """Printing must not fail on a closed stream, or on a name that the terminal's encoding lacks."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115
+        stream.reconfigure(errors="backslashreplace")
+        setattr(sys, name, stream)
 
 
 def plain(text: object) -> str:

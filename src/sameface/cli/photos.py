@@ -44,10 +44,10 @@ def embed(
 ) -> None:
     """Write one embedding for each photo."""
     from sameface.batch import embed_files
-    from sameface.folders import SUFFIXES, find_photos
+    from sameface.folders import find_photos
 
-    if out.suffix.lower() in SUFFIXES:
-        raise SettingError(f"--out {out} names a photo. Give a .npz file.")
+    if out.suffix.lower() != ".npz":  # so that a slip cannot replace a photo or a gallery
+        raise SettingError(f"--out must name a .npz file, unlike {out}.")
     if not (photos := [str(path) for path in find_photos(paths)]):
         raise DataError(f"No photos found in {', '.join(map(str, paths))}.")
     verifier = setup.verifier()
@@ -66,11 +66,12 @@ def detect(
     """List the faces in a photo, with their coverings."""
     from sameface.drawing import draw_faces
     from sameface.finder import FaceFinder
-    from sameface.images import Photo, save_image
+    from sameface.images import Photo, naming, save_image
 
     if draw and draw.resolve() == photo.resolve():
         raise SettingError("--draw would replace the photo. Give another file.")
-    picture = Photo(photo)
+    with naming(photo):
+        picture = Photo(photo)
     faces = FaceFinder.load(setup.detector, setup.aligner, setup.device).every(picture)
     if draw:
         save_image(draw_faces(picture.view()[0], faces), draw)

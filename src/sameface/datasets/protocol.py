@@ -27,7 +27,7 @@ class Pairs(NamedTuple):
     label: Ints  # index into the protocol's labels
 
     def total(self) -> int:
-        return len(self.a)
+        return int(np.count_nonzero(self.label != UNUSED))
 
     def arrays(self) -> tuple[np.ndarray, ...]:
         return self
@@ -44,6 +44,7 @@ class Pairs(NamedTuple):
         return Pairs(*self.photos_at(positions), self.same.take(positions), self.label.take(positions))
 
     def blocks(self) -> Iterator["Pairs"]:
+        """Of a list. A grid is already one block."""
         for start in range(0, len(self.a), BLOCK):
             yield Pairs._make(column[start : start + BLOCK] for column in self)
 
@@ -161,10 +162,10 @@ def with_masks(protocol: Protocol) -> Protocol:
         for position, (first, second) in enumerate(shifts.values())
     ]
     conditions = {
-        state if len(pooled) > 1 or not pooled[0] else f"{pooled[0]} {state}": tuple(
+        state if name in ("all", "overall") and pooled != (name,) else f"{name} {state}": tuple(
             f"{label} {state}".strip() for label in pooled
         )
-        for pooled in protocol.conditions.values()
+        for name, pooled in protocol.conditions.items()
         for state in shifts
     }
     labels = [f"{label} {state}".strip() for state in shifts for label in protocol.labels]

@@ -13,6 +13,9 @@ from sameface.errors import DataError
 from sameface.types import Floats
 
 _TITLE_LINES = 20
+_DELIMITER, _CELL_END = re.compile(r"[\s;,]+"), re.compile(r"[\t;,]")
+_SCORE_NAME = re.compile("scor|sim|dist|cos", re.IGNORECASE)
+_NAME_IT = "Separate the columns with commas, and name the one with the scores 'score'."
 _SUMMARY = re.compile(r'"?(total|sum|mean|average)\b', re.IGNORECASE)
 
 
@@ -33,8 +36,7 @@ def read_scores(path: Path) -> Floats:
             _refuse_summary(path, number, first)
             scores.append(_score(path, number, score or "nan"))
     else:
-        for number, chunk in chunks(path):
-            scores += _bare_numbers(chunk) or array("d", _last_fields(path, tidied(chunk, number), bool(scores)))
+        scores = _Unnamed(path).read()
     if not scores:
         raise DataError(f"{path} holds no scores. Put one on each line, or name their column 'score'.")
     values = np.frombuffer(scores)
@@ -51,23 +53,55 @@ def _bare_numbers(chunk: list[str]) -> "array[float] | None":
     return None if np.isposinf(scores).any() else scores
 
 
-def _last_fields(path: Path, lines: Iterator[tuple[int, str]], started: bool) -> Iterator[float]:
-    for number, line in lines:
-        if not (text := line.strip(",; \t")) or text.startswith("#"):
-            continue
-        field = "".join(text.replace(";", " ").split()[-1:]).strip('"')
-        if "," in field and not re.fullmatch(r"[-+−]?\d+,\d+([eE][-+]?\d+)?", field):  # noqa: RUF001
-            field = field.rpartition(",")[2].strip('"')
-        if not started and number <= _TITLE_LINES and re.search(r"[^\W\d]", text):
-            if not re.search(r"\d|^nan$|inf$|^#|^n/a$", field.lower()):
-                continue  # a title or header
-            if field.isdigit() and " " in text:
-                raise DataError.at(
-                    path, number, f"{line[:80]!r} could be a title. Start a title with #, or add a header 'score'."
-                )
-        _refuse_summary(path, number, text)
-        started = True
-        yield _score(path, number, field)
+class _Unnamed:
+    """Scores with no `score` header: the last field of each line, unless there is reason to doubt that."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._header: list[str] = []
+        self._columns = self._cells = 0  # of the first score's line; spaces end a column, but not a cell
+
+    def read(self) -> "array[float]":
+        scores = array("d")
+        for first, chunk in chunks(self._path):
+            scores += _bare_numbers(chunk) or array("d", self._last_fields(tidied(chunk, first)))
+            self._columns = self._columns or min(len(scores), 1)
+        if self._columns > 1 and np.isin(scores, (0, 1)).all():
+            raise DataError(f"The last column of {self._path} holds only 0 and 1, like labels. {_NAME_IT}")
+        return scores
+
+    def _last_fields(self, lines: Iterator[tuple[int, str]]) -> Iterator[float]:
+        for number, line in lines:
+            if not (text := line.strip(",; \t")) or text.startswith("#"):
+                continue
+            field = "".join(text.replace(";", " ").split()[-1:]).strip('"')
+            if "," in field and not re.fullmatch(r"[-+−]?\d+,\d+([eE][-+]?\d+)?", field):  # noqa: RUF001
+                field = field.rpartition(",")[2].strip('"')
+            if not self._columns and self._is_title(number, text, field):
+                self._header = _DELIMITER.split(text)
+                continue
+            _refuse_summary(self._path, number, text)
+            score = _score(self._path, number, field or "nan")
+            self._check_columns(number, text[: text.rindex(field)])
+            yield score
+
+    def _is_title(self, number: int, text: str, field: str) -> bool:
+        if number > _TITLE_LINES or not re.search(r"[^\W\d]", text):
+            return False
+        if field.isdigit() and " " in text:
+            raise DataError.at(
+                self._path, number, f"{text[:80]!r} could be a title. Start a title with #, or add a header 'score'."
+            )
+        return not re.search(r"\d|^nan$|inf$|^#|^n/a$|^$", field.lower())
+
+    def _check_columns(self, number: int, before_score: str) -> None:
+        columns = len(_DELIMITER.split(before_score))
+        if not self._columns:
+            self._columns, self._cells = columns, len(_CELL_END.findall(before_score))
+            if len(self._header) == columns > 1 and not _SCORE_NAME.search(self._header[-1]):
+                raise DataError.at(self._path, number, f"the last column is {self._header[-1][:40]!r}. {_NAME_IT}")
+        elif len(_CELL_END.findall(before_score)) < self._cells:
+            raise DataError.at(self._path, number, "this line ends before its score. Write nan for a failure.")
 
 
 def _score(path: Path, number: int, text: str) -> float:

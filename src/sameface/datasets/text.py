@@ -18,6 +18,8 @@ def chunks(path: Path) -> Iterator[tuple[int, list[str]]]:
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise DataError(f"{path} is past the limit of {MAX_TEXT_BYTES:,} bytes.")
+        if not path.is_file():  # Readers look at the start first, which a pipe would then have lost.
+            raise DataError(f"{path} is a folder or a pipe. Give an ordinary file.")
         with path.open(encoding="utf-8-sig") as file:
             number = 1
             while text := file.read(_CHUNK) + file.readline(MAX_LINE + 1):
@@ -65,7 +67,7 @@ def relative_path(folder: Path, text: str) -> Path:
 def _rows(
     path: Path, skipped: int, delimiter: str, required: Sequence[str], optional: Sequence[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    ended = map("{}\n".format, itertools.islice(lines(path), skipped, None))
+    ended = (line.rstrip(" ") + "\n" for line in itertools.islice(lines(path), skipped, None))
     reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True)
     try:
         header = [cell.strip().strip("'\ufeff").lower() for cell in next(reader)]
@@ -75,7 +77,8 @@ def _rows(
         wanted = [*(header.index(name) if name in header else width for name in (*required, *optional)), 0]
         for raw in reader:
             cells, number = list(map(str.strip, raw)), skipped + reader.line_num
-            if not any(cells) or (cells[0].lower() == header[0] and list(map(str.lower, cells)) == header):
+            blank = not any(cells) and not len(cells) == width == 1  # A lone column's empty cell is written "".
+            if blank or (cells[0].lower() == header[0] and list(map(str.lower, cells)) == header):
                 continue
             if len(cells) < needed or any(cells[width:]):
                 raise DataError.at(path, number, f"{len(cells)} cells, where the header has {width}.")

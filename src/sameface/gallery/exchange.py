@@ -33,6 +33,8 @@ class _Template(Record, frozen=True):
 
 
 def export_rows(rows: Rows, path: Path) -> int:
+    if path.is_file() and path.stat().st_size and not _is_export(path):
+        raise SettingError(f"{path} exists and is not a gallery export. Export to another file.")
     state, count = rows.state(), len(rows.ids())
     with replacing(path, private=True) as scratch, scratch.open("wb") as file:
         file.write(msgspec.json.encode(_Header(1, state.model_id, state.model_name, count)) + b"\n")
@@ -45,6 +47,8 @@ def export_rows(rows: Rows, path: Path) -> int:
 
 def import_rows(rows: Rows, path: Path) -> int:
     """All or nothing. Templates that are already there are skipped, so a repeat changes nothing."""
+    if path.is_file() and not _is_export(path):
+        raise DataError(f"{path} is not a gallery export in UTF-8. Make one with `sameface gallery export`.")
     lines = numbered_lines(path)
     header = _decode(path, *next(lines, (1, "")), _Header)
     if header.templates and not header.model_id:
@@ -72,6 +76,11 @@ def import_rows(rows: Rows, path: Path) -> int:
         raise DataError(f"{path} should hold {header.templates} templates but holds {read}. It may be cut short.")
     rows.add(pending)
     return added + len(pending)
+
+
+def _is_export(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'"sameface_gallery"' in file.read(4096)
 
 
 def _templates(

@@ -16,7 +16,7 @@ from sameface.gallery.exchange import export_rows, import_rows
 from sameface.gallery.index import Index
 from sameface.gallery.names import checked_name
 from sameface.gallery.store import Page, Rows, Store
-from sameface.images import Source
+from sameface.images import Source, is_one_photo
 from sameface.parallel import ordered_map
 from sameface.types import Bools, Identification, Template, Verdict
 from sameface.verifier import Verifier
@@ -68,8 +68,7 @@ class Gallery:
         `force` takes photos that do not match the person's others, but never an unusable one.
         """
         name = checked_name(name)
-        single = isinstance(photos, str | bytes | np.ndarray) or not isinstance(photos, Iterable)
-        offered = list(ordered_map(self._template, [photos] if single else photos))  # type: ignore[arg-type]
+        offered = list(ordered_map(self._template, [photos] if is_one_photo(photos) else photos))  # type: ignore[arg-type]
         if not offered:
             raise SettingError("Enrolment needs at least one photo.")
         usable = {i: t for i, t in enumerate(offered) if isinstance(t, Template) and not t.flaw}
@@ -146,8 +145,6 @@ class Gallery:
             return rows.people()
 
     def export(self, path: str | os.PathLike[str]) -> int:
-        if os.path.realpath(path) == os.path.realpath(self._store.database.name):
-            raise SettingError(f"{path} is the gallery itself. Export to another file.")
         with self._store.rows() as rows:
             return export_rows(rows, Path(path))
 

@@ -61,6 +61,8 @@ class Index:
                 if not (kept := alive[block.ids]).all():
                     self._blocks[position] = _Block._make(column[kept] for column in block)
             self._blocks = [block for block in self._blocks if len(block.ids)]
+        if state.removals < self._removals or not self._agrees_with(rows):  # as after a backup is restored
+            self._blocks, self._last_id = [], 0
         self._removals = state.removals
         for block in map(self._block_of, rows.after(self._last_id) if state.last_id > self._last_id else ()):
             if self._blocks and len(self._blocks[-1].ids) < _BLOCK:
@@ -80,6 +82,16 @@ class Index:
             if ambiguous := len({hit.name for hit in hits if hit.margin >= 0}) > 1:
                 break
         return max(hits), ambiguous
+
+    def _agrees_with(self, rows: Rows) -> bool:
+        """Whether the newest template here is still the one stored under its id."""
+        if not self._blocks:
+            return False
+        newest = _Block._make(column[-1] for column in self._blocks[-1])
+        if (page := rows.at(int(newest.ids))) is None:
+            return False
+        stored = self._embedder.normalise(page.raw, page.covering)[0]
+        return bool(np.abs(stored - newest.codes * newest.steps).max() <= newest.steps)
 
     def _block_of(self, page: Page) -> _Block:
         return _Block.of(page.ids, self._embedder.normalise(page.raw, page.covering), page.covering)

@@ -109,7 +109,9 @@ class PostgresDatabase:
 
 def _parsed(url: str) -> dict[str, Any]:
     """Errors would repeat a password: the library's own, and later ones if part of it was taken for a host or name."""
-    malformed = GalleryError("The gallery's URL is malformed. In a password, write / as %2F and @ as %40.")
+    malformed = GalleryError(
+        "The gallery's URL is malformed, or has an unknown parameter. In a password, write / as %2F and @ as %40."
+    )
     try:
         parts = psycopg.conninfo.conninfo_to_dict(url)
     except psycopg.Error:

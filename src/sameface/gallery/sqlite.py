@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sameface.errors import GalleryError
+from sameface.errors import GalleryError, OutputError
 from sameface.gallery.database import NEW_ROWS, Session, schema
 from sameface.types import Floats
 
@@ -79,5 +79,7 @@ class SqliteDatabase:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except OutputError:  # an export's, within a transaction
+            raise
         except (sqlite3.Error, OSError) as error:
             raise GalleryError(f"The gallery {self.name} cannot be used: {error}.") from error

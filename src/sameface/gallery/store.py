@@ -1,6 +1,7 @@
 """The gallery's rows, written once for both databases."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from sameface.gallery.sqlite import SqliteDatabase
 from sameface.types import Floats, Ints
 
 _PAGE = 4096
+# Another URL, or libpq's keyword form, would otherwise become a file with the password in its name.
+_SERVER = re.compile(r"://|^\s*(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=")
 
 
 class Page(NamedTuple):
@@ -58,6 +61,9 @@ class Rows:
     def of(self, name: str) -> Page | None:
         return self._select("name = ? ORDER BY id", [name], named=False)
 
+    def at(self, id: int) -> Page | None:
+        return self._select("id = ?", [id], named=False)
+
     def after(self, last_id: int, *, named: bool = False) -> Iterator[Page]:
         while page := self._select(f"id > ? ORDER BY id LIMIT {_PAGE}", [last_id], named=named):
             yield page
@@ -96,7 +102,7 @@ class Store:
             except ModuleNotFoundError as error:
                 raise MissingExtraError("postgres", error.name) from error
             self.database = PostgresDatabase(str(location), create=create)
-        elif "://" in str(location):
+        elif _SERVER.search(str(location)):
             raise GalleryError("A gallery is a file's path or a postgresql:// URL.")
         else:
             self.database = SqliteDatabase(Path(location), create=create)

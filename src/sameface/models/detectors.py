@@ -17,8 +17,9 @@ STRIDES = (8, 16, 32)
 ANCHOR_SIZES = ((16, 32), (64, 128), (256, 512))
 CENTRE_VARIANCE, SIZE_VARIANCE = 0.1, 0.2
 _SAME_FACE_OVERLAP = 0.3
-# From this size on, bfloat16 halves the time. The aligner corrects the little that it moves the landmarks.
+# From this size on, bfloat16 halves YuNet's time. The aligner corrects the little that it moves the landmarks.
 _BFLOAT16_SIDE = 640
+_SEVERAL_CORES_SIDE = 480
 
 
 class Detections(NamedTuple):
@@ -42,8 +43,14 @@ class OnnxDetector:
         side, card = len(canvas), self._model.card
         with self._lock:
             if side not in self._networks:
-                shape, bfloat16 = (1, 3, side, side), side >= _BFLOAT16_SIDE
-                self._networks[side] = load_network(self._model, card.weights, shape, self._device, bfloat16=bfloat16)
+                self._networks[side] = load_network(
+                    self._model,
+                    card.weights,
+                    (1, 3, side, side),
+                    self._device,
+                    bfloat16=card.kind == "yunet" and side >= _BFLOAT16_SIDE,
+                    several_cores=side >= _SEVERAL_CORES_SIDE,
+                )
         outputs = self._networks[side](to_input(canvas, card.preprocessing))
         return merge_overlaps(_DECODERS[card.kind](outputs, side, min_score))
 

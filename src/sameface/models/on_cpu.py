@@ -21,7 +21,6 @@ from sameface.files import cache_folder, replacing
 from sameface.parallel import cpu_count
 from sameface.types import Floats
 
-_SHARED_SIDE = 480  # A picture this large is worth several cores.
 _loading = threading.RLock()
 _networks: "weakref.WeakSet[OpenVinoNetwork]" = weakref.WeakSet()
 
@@ -32,10 +31,12 @@ def has_bfloat16() -> bool:
 
 
 class OpenVinoNetwork:
-    """A call on a small input runs on one core, so that decoding on one thread overlaps inference on another."""
+    """A call runs on one core unless told otherwise, so that decoding on one thread overlaps inference on another."""
 
-    def __init__(self, path: Path, digest: str, shape: tuple[int, ...], precision: str) -> None:
-        self._load = functools.partial(_load, path, digest, shape, precision)
+    def __init__(
+        self, path: Path, digest: str, shape: tuple[int, ...], precision: str, several_cores: bool = False
+    ) -> None:
+        self._load = functools.partial(_load, path, digest, shape, precision, several_cores)
         # OpenVINO's threads do not survive a fork, so each process needs its own copy.
         self._by_process: dict[int, _Requests] = {}
         self._own()
@@ -85,11 +86,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandon_inherited)
 
 
-def _load(path: Path, digest: str, shape: tuple[int, ...], precision: str) -> Any:
+def _load(path: Path, digest: str, shape: tuple[int, ...], precision: str, several_cores: bool) -> Any:
     core = _core(os.getpid())
     config = {
         "INFERENCE_PRECISION_HINT": precision,
-        "NUM_STREAMS": max(cpu_count() // 4, 1) if shape[-1] >= _SHARED_SIDE else cpu_count(),
+        "NUM_STREAMS": max(cpu_count() // 4, 1) if several_cores else cpu_count(),
         "INFERENCE_NUM_THREADS": cpu_count(),
         "ENABLE_CPU_PINNING": False,
     }

@@ -24,15 +24,23 @@ def to_input(pixels: Pixels, preprocessing: Preprocessing) -> Floats:
 
 
 def load_network(
-    model: Model, weights: Weights, shape: tuple[int, ...], device: str, *, bfloat16: bool = False
+    model: Model,
+    weights: Weights,
+    shape: tuple[int, ...],
+    device: str,
+    *,
+    bfloat16: bool = False,
+    several_cores: bool = False,
 ) -> Network:
-    """`bfloat16` allows that precision where the processor has it."""
+    """`bfloat16` allows that precision where the processor has it, and `several_cores` spreads each call."""
     gpu = re.fullmatch(r"cuda(?::(\d+))?", device)
     if device != "cpu" and not gpu:
         raise SettingError(f"The device is 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
     path = checked(model, weights)
     if not gpu:
-        return OpenVinoNetwork(path, weights.sha256, shape, "bf16" if bfloat16 and has_bfloat16() else "f32")
+        return OpenVinoNetwork(
+            path, weights.sha256, shape, "bf16" if bfloat16 and has_bfloat16() else "f32", several_cores
+        )
     from sameface.models.on_gpu import CUDA, OnnxRuntimeNetwork
 
     # TF32 is on by default, and rounds more coarsely than the thresholds were measured with.

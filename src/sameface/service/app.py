@@ -46,7 +46,7 @@ def create_app(verifier: Verifier, gallery: Gallery | None = None, limits: Limit
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        await engine.run(lambda: verifier.try_template(probe_crops()[0]))  # The detector compiles on first use.
+        await engine.run(lambda: list(map(verifier.try_template, probe_crops())))  # Networks compile on first use.
         yield
         await asyncio.to_thread(engine.workers.shutdown)
         if gallery:
@@ -66,8 +66,8 @@ def create_app(verifier: Verifier, gallery: Gallery | None = None, limits: Limit
     )
     # The guard checks the key. This only puts it in the description.
     keyed = [Depends(HTTPBearer(auto_error=False))] if limits.api_key else []
-    app.include_router(photo_routes(engine), dependencies=keyed)
-    app.include_router(gallery_routes(engine), dependencies=keyed)
+    for router in (photo_routes(engine), gallery_routes(engine)):
+        app.include_router(router, dependencies=[*keyed, Depends(_refuse_unknown_fields)])
 
     @app.get("/health")
     async def health() -> schemas.HealthOut:
@@ -94,7 +94,20 @@ def create_app(verifier: Verifier, gallery: Gallery | None = None, limits: Limit
 def run(app: FastAPI, host: str, port: int) -> None:
     """Serve until a signal, then finish the requests in progress."""
     # An access log would record the names in queries.
-    uvicorn.run(app, host=host, port=port, access_log=False, server_header=False, proxy_headers=False, ws="none")
+    try:
+        uvicorn.run(app, host=host, port=port, access_log=False, server_header=False, proxy_headers=False, ws="none")
+    except SystemExit as error:
+        raise errors.SettingError(f"The service could not start on {host}, port {port}.") from error
+
+
+async def _refuse_unknown_fields(request: Request) -> None:
+    """A misplaced or misspelt `fmr` must not leave the caller with a looser rate than they believe."""
+    if request.method == "POST":
+        known = request.scope["endpoint"].__annotations__.keys() - {"return"}
+        if unknown := [*request.query_params, *((await request.form()).keys() - known)]:
+            raise errors.SettingError(
+                f"{unknown[0][:40]!r} is not one of this route's form fields, which are {', '.join(sorted(known))}."
+            )
 
 
 async def _refused(request: Request, error: Exception) -> JSONResponse:
