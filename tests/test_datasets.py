@@ -170,7 +170,8 @@ def test_dfw_at_the_papers_size(tmp_path):
     assert found["overall"] == tuple(np.add(found["impersonation"], found["obfuscation"]))
 
 
-def test_dfw_matrix_and_folders_agree_despite_noisy_names(tmp_path):
+@pytest.mark.parametrize("number_format", ["%d", "%2d", "%.18e"])
+def test_dfw_matrix_and_folders_agree_despite_noisy_names(tmp_path, number_format):
     names = [
         "A\ufeff/A.jpg",
         "A\ufeff/ A_a\ufeff.jpg",
@@ -185,7 +186,7 @@ def test_dfw_matrix_and_folders_agree_despite_noisy_names(tmp_path):
     listing = "\n".join(f"Testing_data/{name}".replace("\ufeff", "").replace(" ", "") for name in names)
     (tmp_path / "Testing_data_face_name.txt").write_text(listing)
     matrix = [[0, 1, 2, 3, 3, 4], [0, 0, 2, 3, 3, 4], [0, 0, 0, 3, 3, 4], *[[0] * 6] * 3]
-    np.savetxt(tmp_path / "Testing_data_mask_matrix.txt", matrix)
+    np.savetxt(tmp_path / "Testing_data_mask_matrix.txt", matrix, number_format)
     protocol = read_protocol("dfw", tmp_path)
     assert counts(protocol) == expected
     assert all(sample.source.is_file() for sample in protocol.samples)

@@ -88,11 +88,7 @@ def _read_matrix(path: Path, side: int) -> Pairs:
     columns, found = [], []
     for row, (number, line) in enumerate(numbered_lines(path)):
         try:
-            values = (
-                np.loadtxt([line.replace(",", " ")], np.float32, comments=None, ndmin=1)
-                if line.strip(", ")
-                else np.zeros(0)
-            )
+            values = _numbers(line)
         except ValueError as error:
             raise DataError.at(path, number, "expected only numbers.") from error
         if row >= side or len(values) != side or not np.isin(values, range(5)).all():
@@ -104,3 +100,10 @@ def _read_matrix(path: Path, side: int) -> Pairs:
     code = np.concatenate(found)
     rows = np.repeat(np.arange(side, dtype=np.int32), [len(part) for part in columns])
     return Pairs(rows, np.concatenate(columns), code <= 2, code - 1)
+
+
+def _numbers(line: str) -> np.ndarray:
+    digits, gaps = line.encode()[::2], line.encode()[1::2]
+    if digits.isdigit() and not gaps.translate(None, b" ,\t"):  # the usual case, far quicker
+        return np.frombuffer(digits, np.uint8) - ord("0")
+    return np.loadtxt([line.replace(",", " ")], np.float32, comments=None, ndmin=1) if line.strip(", ") else np.zeros(0)
