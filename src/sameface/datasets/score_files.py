@@ -31,7 +31,7 @@ def score_files_in(folder: Path) -> tuple[Path, Path]:
 def read_scores(path: Path) -> Floats:
     """NaN, -inf and an empty cell under `score` mark a failure."""
     scores = array("d")
-    if (rows := table(path, ["score"])) is not None:
+    if rows := next(filter(None, (table(path, [name]) for name in ("score", "similarity", "distance"))), None):
         for number, (score, first) in rows:
             _refuse_summary(path, number, first)
             scores.append(_score(path, number, score or "nan"))
@@ -59,6 +59,7 @@ class _Unnamed:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._header: list[str] = []
+        self._padded = False  # Such a header may really be a row without its score.
         self._columns = self._cells = 0  # of the first score's line; spaces end a column, but not a cell
 
     def read(self) -> "array[float]":
@@ -78,7 +79,7 @@ class _Unnamed:
             if "," in field and not re.fullmatch(r"[-+−]?\d+,\d+([eE][-+]?\d+)?", field):  # noqa: RUF001
                 field = field.rpartition(",")[2].strip('"')
             if not self._columns and self._is_title(number, text, field):
-                self._header = _DELIMITER.split(text)
+                self._header, self._padded = _DELIMITER.split(text), line.endswith((",", ";"))
                 continue
             _refuse_summary(self._path, number, text)
             score = _score(self._path, number, field or "nan")
@@ -98,8 +99,12 @@ class _Unnamed:
         columns = len(_DELIMITER.split(before_score))
         if not self._columns:
             self._columns, self._cells = columns, len(_CELL_END.findall(before_score))
-            if len(self._header) == columns > 1 and not _SCORE_NAME.search(self._header[-1]):
-                raise DataError.at(self._path, number, f"the last column is {self._header[-1][:40]!r}. {_NAME_IT}")
+            if 1 < len(self._header) <= columns <= len(self._header) + self._padded and not _SCORE_NAME.search(
+                self._header[-1]
+            ):
+                raise DataError.at(
+                    self._path, number, f"the line above ends with {self._header[-1][:40]!r}. {_NAME_IT}"
+                )
         elif len(_CELL_END.findall(before_score)) < self._cells:
             raise DataError.at(self._path, number, "this line ends before its score. Write nan for a failure.")
 
