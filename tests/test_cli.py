@@ -124,3 +124,9 @@ def test_a_slip_is_refused_and_changes_nothing(tmp_path, words, cause):
     before = files_in(tmp_path)
     result = run(*words.split(), cwd=tmp_path)
     assert (result.returncode, cause in result.stderr, files_in(tmp_path) == before) == (2, True, True), result.stderr
+
+
+def test_an_export_can_be_piped_into_an_import(tmp_path):
+    export = (ROOT / "tests" / "fixtures" / "gallery-v1.jsonl").read_text()
+    result = run("gallery", "import", "/dev/stdin", "--gallery", tmp_path / "people.db", input=export)
+    assert result.stdout == f"Imported {len(export.splitlines()) - 1} templates.\n"

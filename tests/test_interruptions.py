@@ -84,11 +84,10 @@ def test_the_exit_status_alone_is_enough():
     assert run("verify", COLLINS, COLLINS, preexec_fn=lambda: os.closerange(1, 3)).returncode == 0
 
 
-def test_an_output_follows_a_link_and_never_replaces_a_pipe(tmp_path):
+def test_an_output_never_replaces_a_link_or_a_pipe(tmp_path):
     (tmp_path / "link").symlink_to("real")
-    write_text(tmp_path / "link", "new")
-    assert ((tmp_path / "link").is_symlink(), (tmp_path / "real").read_text()) == (True, "new")
+    (tmp_path / "real").touch()
     os.mkfifo(tmp_path / "pipe")
-    for place in (tmp_path / "pipe", tmp_path, tmp_path / "real" / "below"):
+    for place in (tmp_path / "link", tmp_path / "pipe", tmp_path, tmp_path / "real" / "below"):
         with pytest.raises(OutputError, match=f"{place.name} cannot be written"):
             write_text(place, "new")

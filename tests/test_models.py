@@ -73,13 +73,27 @@ def test_both_runtimes_agree(name, side):
 
 def test_a_damaged_compiled_model_is_rebuilt(tmp_path, monkeypatch):
     monkeypatch.setenv("SAMEFACE_CACHE", str(tmp_path))
-    expected = Verifier().verify(COLLINS, HOPPER).score
+    expected = run("verify", COLLINS, HOPPER, "--json").stdout
     for blob in (blobs := list(tmp_path.glob("compiled/*.blob"))):
         data = bytearray(blob.read_bytes())
         data[len(data) // 2 : len(data) // 2 + 4000] = bytes(4000)
         blob.write_bytes(data)
     assert blobs
-    assert Verifier().verify(COLLINS, HOPPER).score == expected
+    assert json.loads(expected)["match"] is False
+    assert run("verify", COLLINS, HOPPER, "--json").stdout == expected
+
+
+def test_a_loaded_recogniser_outlives_its_file(tmp_path):
+    folder = card_folder(
+        tmp_path / "model",
+        "sface",
+        weights={"file": "model.onnx", "sha256": sha256(weights_of("sface"))},
+        calibration=None,
+    )
+    shutil.copy(weights_of("sface"), folder / "model.onnx")
+    verifier = Verifier(folder)
+    shutil.rmtree(folder)
+    assert len({verifier.template(COLLINS).raw.tobytes() for _ in range(4)}) == 1
 
 
 def test_shipped_files_match_their_cards():
@@ -190,6 +204,7 @@ def test_threads_that_are_first_to_use_the_runtime_do_not_deadlock():
 FORK = """
 import os, signal, sys, sameface
 verifier, photo = sameface.Verifier(), sys.argv[1]
+sameface.Verifier()  # and one that is freed
 expected = verifier.template(photo).raw.tolist(), len(verifier.detect(photo))
 if os.fork() == 0:
     signal.alarm(30)

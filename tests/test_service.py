@@ -51,7 +51,8 @@ def test_bad_input_is_explained(client):
 
 
 @pytest.mark.parametrize(
-    "fields", [{"fmr": "0.5"}, {"fmr": "nan"}, {"fmr": "often"}, {"crops": "perhaps"}, {"FMR": "1e-5"}]
+    "fields",
+    [{"fmr": "0.5"}, {"fmr": "nan"}, {"fmr": "often"}, {"crops": "perhaps"}, {"FMR": "1e-5"}, {"fmr": ["1e-5", "0.1"]}],
 )
 def test_fields_outside_the_description_are_refused(client, fields):
     assert client.post("/verify", files={"a": EILEEN, "b": GRACE}, data=fields).status_code == 422

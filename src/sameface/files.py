@@ -24,19 +24,19 @@ def sha256(path: Path) -> str:
 
 @contextmanager
 def replacing(path: Path, *, private: bool = False, durable: bool = True) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path`, or of what it links to, only if the block finishes."""
-    target = Path(os.path.realpath(path))
-    scratch = target.parent / f".{uuid.uuid4().hex}{path.suffix}"
+    """Yield a scratch path that takes the place of `path` only if the block finishes."""
+    scratch = path.parent / f".{uuid.uuid4().hex}{path.suffix}"
     try:
-        if path.exists() and not path.is_file():
-            raise OSError("it is a folder, a pipe or a device")
-        target.parent.mkdir(parents=True, exist_ok=True)
+        # Following a link could destroy something else, and replacing it would leave its target out of date.
+        if path.is_symlink() or (path.exists() and not path.is_file()):
+            raise OSError("it is a link, a folder, a pipe or a device")
+        path.parent.mkdir(parents=True, exist_ok=True)
         scratch.touch(0o600 if private else 0o666)
         yield scratch
         if durable:
             with scratch.open("r+b") as file:
                 os.fsync(file.fileno())
-        scratch.replace(target)
+        scratch.replace(path)
     except OutputError:
         raise
     except OSError as error:

@@ -73,8 +73,10 @@ class Photo:
 def is_one_photo(value: object) -> bool:
     """As against a collection of them. Text, bytes and a picture's rows can be iterated too."""
     if isinstance(value, np.ndarray):
-        return value.dtype.kind not in "UO" and value.ndim < 4 and (value.ndim < 3 or value.shape[2] <= 4)
-    return isinstance(value, str | bytes | bytearray | memoryview) or not isinstance(value, Iterable)
+        return value.dtype.kind not in "USO" and (value.ndim == 2 or (value.ndim == 3 and value.shape[2] <= 4))
+    return isinstance(value, str | bytes | bytearray | memoryview) or not (
+        isinstance(value, Iterable) or hasattr(value, "__getitem__")
+    )
 
 
 def read_bytes(path: Path) -> bytes:

@@ -15,6 +15,7 @@ from sameface.types import Floats
 _TITLE_LINES = 20
 _DELIMITER, _CELL_END = re.compile(r"[\s;,]+"), re.compile(r"[\t;,]")
 _SCORE_NAME = re.compile("scor|sim|dist|cos", re.IGNORECASE)
+_OTHER_NAME = re.compile(r"label|same|genuine|match|truth|class|index|(\b|_)id\b", re.IGNORECASE)
 _NAME_IT = "Separate the columns with commas, and name the one with the scores 'score'."
 _SUMMARY = re.compile(r'"?(total|sum|mean|average)\b', re.IGNORECASE)
 
@@ -31,7 +32,7 @@ def score_files_in(folder: Path) -> tuple[Path, Path]:
 def read_scores(path: Path) -> Floats:
     """NaN, -inf and an empty cell under `score` mark a failure."""
     scores = array("d")
-    if rows := next(filter(None, (table(path, [name]) for name in ("score", "similarity", "distance"))), None):
+    if (rows := table(path, ["score"])) is not None:
         for number, (score, first) in rows:
             _refuse_summary(path, number, first)
             scores.append(_score(path, number, score or "nan"))
@@ -83,7 +84,7 @@ class _Unnamed:
                 continue
             _refuse_summary(self._path, number, text)
             score = _score(self._path, number, field or "nan")
-            self._check_columns(number, text[: text.rindex(field)])
+            self._check_columns(number, text[: text.rindex(field)], field)
             yield score
 
     def _is_title(self, number: int, text: str, field: str) -> bool:
@@ -95,18 +96,24 @@ class _Unnamed:
             )
         return not re.search(r"\d|^nan$|inf$|^#|^n/a$|^$", field.lower())
 
-    def _check_columns(self, number: int, before_score: str) -> None:
-        columns = len(_DELIMITER.split(before_score))
+    def _check_columns(self, number: int, before_score: str, score: str) -> None:
+        unquoted = re.sub(r'"[^"]*"', "text", before_score)
+        columns, cells = len(_DELIMITER.split(unquoted)), len(_CELL_END.findall(unquoted))
         if not self._columns:
-            self._columns, self._cells = columns, len(_CELL_END.findall(before_score))
-            if 1 < len(self._header) <= columns <= len(self._header) + self._padded and not _SCORE_NAME.search(
-                self._header[-1]
-            ):
+            self._columns, self._cells = columns, cells
+            if self._header_casts_doubt():
                 raise DataError.at(
                     self._path, number, f"the line above ends with {self._header[-1][:40]!r}. {_NAME_IT}"
                 )
-        elif len(_CELL_END.findall(before_score)) < self._cells:
+        elif cells < self._cells or (columns < self._columns and score.isdigit()):
             raise DataError.at(self._path, number, "this line ends before its score. Write nan for a failure.")
+
+    def _header_casts_doubt(self) -> bool:
+        if len(self._header) < 2 or _SCORE_NAME.search(self._header[-1]):
+            return False
+        if len(self._header) == self._columns:
+            return bool(_OTHER_NAME.search(self._header[-1]) or any(map(_SCORE_NAME.search, self._header)))
+        return self._padded and len(self._header) + 1 == self._columns
 
 
 def _score(path: Path, number: int, text: str) -> float:

@@ -18,8 +18,6 @@ def chunks(path: Path) -> Iterator[tuple[int, list[str]]]:
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise DataError(f"{path} is past the limit of {MAX_TEXT_BYTES:,} bytes.")
-        if not path.is_file():  # Readers look at the start first, which a pipe would then have lost.
-            raise DataError(f"{path} is a folder or a pipe. Give an ordinary file.")
         with path.open(encoding="utf-8-sig") as file:
             number = 1
             while text := file.read(_CHUNK) + file.readline(MAX_LINE + 1):
@@ -51,6 +49,8 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[tuple[int, list[str]]] | None:
     """Each row's line number and named cells, then its first cell. None when no line is such a header."""
+    if path.exists() and not path.is_file():  # A pipe would lose its start to the search for a header.
+        raise DataError(f"{path} is a folder or a pipe. Give an ordinary file.")
     for skipped, line in enumerate(itertools.islice(lines(path), _HEADER_WITHIN)):
         # A lone column has no delimiter, and its commas are then decimal ones.
         for delimiter in ";,\t|":

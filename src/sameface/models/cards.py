@@ -93,7 +93,7 @@ def load_model(name: str | Path, role: Role | None = None) -> Model:
     if not (folder / CARD_FILE).is_file():
         names = ", ".join(model.card.name for model in builtin_models() if role in (None, model.card.role))
         raise ModelError(f"{str(name)!r} is neither a built-in model ({names}) nor a folder with a {CARD_FILE}.")
-    model = Model(read_record(folder / CARD_FILE, Card), folder)
+    model = Model(read_record(folder / CARD_FILE, Card), folder.absolute())
     if role not in (None, model.card.role):
         raise ModelError(f"{str(name)!r} has the role {model.card.role}, but a {role} is needed here.")
     return model

@@ -8,7 +8,6 @@ import os
 import queue
 import sys
 import threading
-import weakref
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +21,8 @@ from sameface.parallel import cpu_count
 from sameface.types import Floats
 
 _loading = threading.RLock()
-_networks: "weakref.WeakSet[OpenVinoNetwork]" = weakref.WeakSet()
+# Never emptied: OpenVINO would pass a freed model's threads to the next, which in a forked child waits for ever.
+_loaded: dict[object, "_Requests"] = {}
 
 
 def has_bfloat16() -> bool:
@@ -36,24 +36,22 @@ class OpenVinoNetwork:
     def __init__(
         self, path: Path, digest: str, shape: tuple[int, ...], precision: str, several_cores: bool = False
     ) -> None:
-        self._load = functools.partial(_load, path, digest, shape, precision, several_cores)
-        # OpenVINO's threads do not survive a fork, so each process needs its own copy.
-        self._by_process: dict[int, _Requests] = {}
+        self._path, self._key = path, (digest, shape, precision, several_cores)
         self._own()
-        _networks.add(self)
 
     def __call__(self, batch: Floats) -> list[Floats]:
         return self._own()(batch)
 
     def _own(self) -> "_Requests":
-        if (process := os.getpid()) not in self._by_process:
+        # OpenVINO's threads do not survive a fork, so each process needs its own copy.
+        if (key := (os.getpid(), self._key)) not in _loaded:
             with _loading:
-                if process not in self._by_process:
-                    requests = _Requests(self._load())
+                if key not in _loaded:
+                    requests = _Requests(_load(self._path, *self._key))
                     # OpenVINO's bindings can deadlock when two threads are the first to use them.
                     requests(np.zeros(1, np.float32))
-                    self._by_process[process] = requests
-        return self._by_process[process]
+                    _loaded[key] = requests
+        return _loaded[key]
 
 
 class _Requests:
@@ -78,8 +76,7 @@ class _Requests:
 
 def _abandon_inherited() -> None:
     """Freeing the parent's models would wait for ever on its threads, so a forked child never frees them."""
-    for network in _networks:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(network))
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(_loaded))
 
 
 if hasattr(os, "register_at_fork"):

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from sameface.errors import FaceError
+from sameface.errors import FaceError, ModelError
 from sameface.files import cache_folder, write_text
 from sameface.geometry import CROP_SIDE
 from sameface.images import Photo
@@ -48,9 +48,12 @@ class OnnxRecognizer:
     @functools.cached_property
     def _on_several_cores(self) -> Network:
         """A second copy, which halves a lone photo's wait. A photo's embedding must not depend on which copy ran."""
-        copy = load_network(
-            self._model, self._model.card.weights, _SHAPE, "cpu", bfloat16=self.bfloat16, several_cores=True
-        )
+        try:
+            copy = load_network(
+                self._model, self._model.card.weights, _SHAPE, "cpu", bfloat16=self.bfloat16, several_cores=True
+            )
+        except (ModelError, OSError):  # The weights have moved since they were loaded.
+            return self._network
         same = all(np.array_equal(self._run(copy, crop), self._run(self._network, crop)) for crop in probe_crops()[:2])
         return copy if same else self._network
 

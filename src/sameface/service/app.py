@@ -102,12 +102,16 @@ def run(app: FastAPI, host: str, port: int) -> None:
 
 async def _refuse_unknown_fields(request: Request) -> None:
     """A misplaced or misspelt `fmr` must not leave the caller with a looser rate than they believe."""
-    if request.method == "POST":
-        known = request.scope["endpoint"].__annotations__.keys() - {"return"}
-        if unknown := [*request.query_params, *((await request.form()).keys() - known)]:
-            raise errors.SettingError(
-                f"{unknown[0][:40]!r} is not one of this route's form fields, which are {', '.join(sorted(known))}."
-            )
+    if request.method != "POST":
+        return
+    if request.query_params:
+        raise errors.SettingError("Send values as form fields, not in the URL.")
+    form, known = await request.form(), request.scope["endpoint"].__annotations__.keys() - {"return"}
+    for name in form:
+        if name not in known:
+            raise errors.SettingError(f"The form fields here are {', '.join(sorted(known))}, not {name[:40]!r}.")
+        if name != "photos" and len(form.getlist(name)) > 1:
+            raise errors.SettingError(f"Send {name!r} only once.")
 
 
 async def _refused(request: Request, error: Exception) -> JSONResponse:
