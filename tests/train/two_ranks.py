@@ -1,6 +1,7 @@
 """Run by torchrun, and imported for the one-process answer."""
 
 import sys
+import weakref
 
 import torch
 from torch import nn
@@ -28,4 +29,6 @@ def loss_and_gradients():
 
 if __name__ == "__main__":
     with process_group("cpu"):
+        group = weakref.ref(torch.distributed.group.WORLD)
         torch.save(loss_and_gradients(), f"{sys.argv[1]}/{rank()}.pt")
+    assert group() is None, "Its threads could abort the process as it exits."

@@ -1,5 +1,6 @@
 """Several processes under torchrun. With one process, every function here is the identity."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Imported later, its default arguments would keep the group alive.
 from torch import Tensor
 
 Value = TypeVar("Value")
@@ -34,6 +36,8 @@ def process_group(device: str) -> Iterator[str]:
     try:
         yield device
     finally:
+        # If anything still holds the group, its threads outlive it and can abort the process as it exits.
+        gc.collect()
         dist.destroy_process_group()
 
 

@@ -61,6 +61,7 @@ class Trainer:
                 self._save(list(batches.pending))
             self.recipe.job.progress("Training", self.step, self.settings.steps)
             ready = time.perf_counter()
+        self._network = self.recipe.network  # Its distributed wrapper holds the process group.
         if board:
             board.close()
             self._summarise(self.step - first_step, ready - started, waited)
