@@ -103,7 +103,8 @@ def _read_matrix(path: Path, side: int) -> Pairs:
 
 
 def _numbers(line: str) -> np.ndarray:
-    digits, gaps = line.encode()[::2], line.encode()[1::2]
+    encoded = line.encode()
+    digits, gaps = encoded[::2], encoded[1::2]
     if digits.isdigit() and not gaps.translate(None, b" ,\t"):  # the usual case, far quicker
         return np.frombuffer(digits, np.uint8) - ord("0")
     return np.loadtxt([line.replace(",", " ")], np.float32, comments=None, ndmin=1) if line.strip(", ") else np.zeros(0)
